@@ -1,0 +1,8 @@
+"""The architectures, as KerasTuner HyperModels that take raw 0-255 pixels."""
+
+from search_models.family import Family
+from search_models.rccgnet import RCCGNet
+
+FAMILIES: dict[str, type[Family]] = {
+    "rccgnet": RCCGNet,
+}

@@ -1,0 +1,1 @@
+"""AutoML and hyperparameter search for cancer imaging."""

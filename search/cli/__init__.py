@@ -1,0 +1,1 @@
+"""The `search` command: a thin layer over the Python API."""

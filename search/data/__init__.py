@@ -1,0 +1,1 @@
+"""From files to the sample table and the pixel store."""

@@ -1,0 +1,5 @@
+"""From an encoded image to class probabilities.
+
+Training decodes through this package, and a copy of it travels inside every registered model under another
+name. So it imports its own modules relatively, and nothing else of the project.
+"""

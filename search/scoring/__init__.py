@@ -1,0 +1,1 @@
+"""Metrics, their levels and their intervals."""

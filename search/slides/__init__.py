@@ -1,0 +1,1 @@
+"""From a whole slide to tiles of clean tissue."""

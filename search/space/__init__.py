@@ -1,0 +1,1 @@
+"""Space files: what is searched, and how the data is read and split."""

@@ -1,0 +1,1 @@
+"""Which patients are tested on, and which fold holds out each of the others."""

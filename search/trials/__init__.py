@@ -1,0 +1,1 @@
+"""Planning, proposing, placing and pruning trials."""
