@@ -1,0 +1,112 @@
+"""Which files are whole slides, and which of them belong to one slide."""
+
+import hashlib
+import os
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+from pathlib import Path
+
+import openslide
+
+SLIDE_SUFFIXES = {".svs", ".ndpi", ".mrxs", ".scn", ".bif", ".svslide"}
+TIFF_SUFFIXES = {".tif", ".tiff", ".btf"}
+PICTURE_SUFFIXES = {".png", ".jpg", ".jpeg", ".bmp"}
+DICOM_SLIDE_CLASS = b"1.2.840.10008.5.1.4.1.1.77.1.6"
+LARGEST_PATCH = 8192
+LARGEST_PYRAMIDAL_PATCH = 1024
+
+
+@dataclass(frozen=True)
+class SlideFiles:
+    path: Path
+    """The file to open, which names the slide."""
+    parts: tuple[Path, ...]
+    """Every file that holds some of it."""
+    patient: str | None = None
+
+    def stamp(self) -> str:
+        """Changes when a file does, and not when the slide is moved."""
+        states = sorted((state.st_size, state.st_mtime_ns) for state in map(Path.stat, self.parts))
+        return hashlib.sha256(repr(states).encode()).hexdigest()[:16]
+
+
+def is_slide(path: Path) -> bool:
+    """Whether the file is a slide or part of a DICOM slide. A damaged SVS is one; a TIFF patch is not."""
+    suffix = path.suffix.lower()
+    if suffix in PICTURE_SUFFIXES:
+        return False
+    if suffix in TIFF_SUFFIXES:
+        return _is_tiff_slide(path)
+    return suffix in SLIDE_SUFFIXES or _is_dicom_slide(path)
+
+
+def companion_folder(path: Path) -> Path | None:
+    """The folder that holds the pixels of an MRXS file."""
+    return path.with_suffix("") if path.suffix.lower() == ".mrxs" else None
+
+
+def slides_under(folder: Path) -> Iterator[Path]:
+    """Slide files at any depth, in order. Links are followed, and hidden names skipped."""
+    seen = set()
+    for parent, folders, names in os.walk(folder, followlinks=True):
+        if (real := Path(parent).resolve()) in seen:
+            folders.clear()
+            continue
+        seen.add(real)
+        files = [Path(parent, name) for name in sorted(names) if not name.startswith(".")]
+        companions = {companion.name for companion in map(companion_folder, files) if companion}
+        folders[:] = sorted(name for name in folders if not name.startswith(".") and name not in companions)
+        yield from filter(is_slide, files)
+
+
+def group(files: Iterable[Path]) -> list[SlideFiles]:
+    """One entry a slide, sorted by path. A DICOM series is named by its largest file."""
+    slides = []
+    series: dict[tuple[Path, str, str], list[Path]] = {}
+    for path in sorted(set(files)):
+        if companion := companion_folder(path):
+            slides.append(SlideFiles(path, (path, *companion.glob("*"))))
+        elif _is_dicom_slide(path):
+            series.setdefault((path.parent, *_series_and_patient(path)), []).append(path)
+        else:
+            slides.append(SlideFiles(path, (path,)))
+    for (_, _, patient), parts in series.items():
+        largest = max(parts, key=lambda part: part.stat().st_size)
+        slides.append(SlideFiles(largest, tuple(parts), patient or None))
+    return sorted(slides, key=lambda slide: slide.path)
+
+
+def _is_dicom_slide(path: Path) -> bool:
+    # The class is named in the short header that follows DICOM's 128-byte preamble.
+    try:
+        if not path.is_file():
+            return False
+        with path.open("rb", buffering=0) as file:
+            start = file.read(512)
+    except OSError:
+        return False
+    return start[128:132] == b"DICM" and DICOM_SLIDE_CLASS in start
+
+
+def _series_and_patient(path: Path) -> tuple[str, str]:
+    import pydicom  # Slow to import, and most slides are not DICOM.
+
+    try:
+        tags = ["SeriesInstanceUID", "PatientID"]
+        header = pydicom.dcmread(path, stop_before_pixels=True, specific_tags=tags)
+        return str(header.SeriesInstanceUID), str(header.get("PatientID") or "").strip()
+    except Exception:
+        # pydicom raises many types on damage. The file stands alone, and is reported when it is opened.
+        return path.name, ""
+
+
+def _is_tiff_slide(path: Path) -> bool:
+    vendor = openslide.OpenSlide.detect_format(path)
+    if vendor != "generic-tiff":
+        return vendor is not None
+    try:
+        with openslide.OpenSlide(path) as slide:
+            pyramidal = slide.level_count > 1
+            return max(slide.dimensions) > (LARGEST_PYRAMIDAL_PATCH if pyramidal else LARGEST_PATCH)
+    except openslide.OpenSlideError:
+        return False

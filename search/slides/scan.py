@@ -1,0 +1,111 @@
+"""Pixels and scale of an open slide, in bounded memory. Coordinates are level-0 pixels."""
+
+import itertools
+import math
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from pathlib import Path
+
+import cv2
+import numpy as np
+import openslide
+from PIL import Image
+
+from search.slides.files import companion_folder
+from search.space.tiles import MPP_AT_1X
+
+BLOCK = 2048
+"""About the longest side that is decoded at once."""
+LEVEL_TOLERANCE = 1.1
+"""A level this much coarser than asked still serves: scanners' 20× runs from 0.45 to 0.55 µm/px."""
+PLAUSIBLE_MPP = (0.05, 20.0)
+"""Outside this, a resolution tag is a screen's or a printer's: 72 dpi is 353 µm/px, 1,200 dpi is 21."""
+MICRONS_IN = {"centimeter": 10_000, "inch": 25_400}
+
+
+class UnusableSlide(Exception):
+    """The message gives the cause and what to do, and names no file."""
+
+
+class Scan:
+    """The scanned area starts at (`left`, `top`): an MRXS slide is mostly empty around it."""
+
+    def __init__(self, slide: openslide.OpenSlide) -> None:
+        self._slide = slide
+        self.left = int(_number(slide.properties, "openslide.bounds-x"))
+        self.top = int(_number(slide.properties, "openslide.bounds-y"))
+        self.width = int(_number(slide.properties, "openslide.bounds-width")) or slide.dimensions[0]
+        self.height = int(_number(slide.properties, "openslide.bounds-height")) or slide.dimensions[1]
+
+    def mpp(self, fallback: float | None) -> float:
+        """µm/px at level 0: as the slide states it, else the fallback, else from the objective's power."""
+        properties = self._slide.properties
+        unit = MICRONS_IN.get(properties.get("tiff.ResolutionUnit", ""), 0)
+        candidates = (
+            _number(properties, "openslide.mpp-x"),
+            unit / (_number(properties, "tiff.XResolution") or math.inf),
+            fallback or 0,
+            MPP_AT_1X / (_number(properties, "openslide.objective-power") or math.inf),
+        )
+        for mpp in candidates:
+            if PLAUSIBLE_MPP[0] <= mpp <= PLAUSIBLE_MPP[1]:
+                return mpp
+        raise UnusableSlide(
+            "the slide states no µm/px; give it with --set tiles.fallback_mpp=0.5 (a 20× scan; 0.25 for 40×)"
+        )
+
+    def level_for(self, shrink: float) -> int:
+        """The coarsest level that has the detail for shrinking level 0 by this factor."""
+        return self._slide.get_best_level_for_downsample(shrink * LEVEL_TOLERANCE)
+
+    def read(self, x: int, y: int, shrink: float, width: int, height: int) -> np.ndarray:
+        """uint8 RGB (height, width, 3), each pixel covering `shrink` level-0 pixels a side from (x, y)."""
+        level = self.level_for(shrink)
+        ratio = shrink / self._slide.level_downsamples[level]
+        step = max(1, int(BLOCK / ratio))
+        pixels = np.empty((height, width, 3), np.uint8)
+        for row, column in itertools.product(range(0, height, step), range(0, width, step)):
+            part = pixels[row : row + step, column : column + step]
+            size = (part.shape[1], part.shape[0])
+            corner = (x + round(column * shrink), y + round(row * shrink))
+            extent = (max(1, round(size[0] * ratio)), max(1, round(size[1] * ratio)))
+            region = self._slide.read_region(corner, level, extent)
+            # What was not scanned comes back transparent, and is glass.
+            flat = Image.new("RGB", extent, "white")
+            flat.paste(region, mask=region)
+            method = cv2.INTER_AREA if ratio > 1 else cv2.INTER_CUBIC
+            part[:] = cv2.resize(np.asarray(flat), size, interpolation=method)
+        return pixels
+
+    def thumbnail(self, shrink: float) -> np.ndarray:
+        """The whole scanned area."""
+        width, height = (max(1, round(side / shrink)) for side in (self.width, self.height))
+        return self.read(self.left, self.top, shrink, width, height)
+
+
+@contextmanager
+def open_scan(path: Path) -> Iterator[Scan]:
+    """Damage that shows inside the block, as well as on opening, raises UnusableSlide."""
+    if not path.is_file():
+        raise UnusableSlide("the file is missing")
+    companion = companion_folder(path)
+    if companion and not companion.is_dir():
+        raise UnusableSlide("an MRXS slide needs its folder of the same name beside it")
+    try:
+        with openslide.OpenSlide(path) as slide:
+            yield Scan(slide)
+    except openslide.OpenSlideUnsupportedFormatError:
+        raise UnusableSlide(
+            "not a slide that OpenSlide reads: damaged, incomplete or another format"
+        ) from None
+    except openslide.OpenSlideError as error:
+        cause = str(error).replace(str(path), "the file")
+        raise UnusableSlide(f"damaged or unsupported slide (OpenSlide: {cause})") from None
+
+
+def _number(properties: Mapping[str, str], name: str) -> float:
+    """Zero where the property is absent or is not a number."""
+    try:
+        return float(properties.get(name, 0))
+    except ValueError:
+        return 0.0
