@@ -1,0 +1,43 @@
+"""Patient IDs in the well-known ways of naming files."""
+
+import re
+import unicodedata
+
+_NAMINGS = re.compile(
+    r"(?<![A-Z0-9])(?:"
+    r"(?P<TCGA>TCGA[-_.][A-Z0-9]{2}[-_.][A-Z0-9]{4})(?![A-Z0-9])"
+    r"|(?P<CPTAC>C3[LN][-_]\d{5}|\d\d(?:BR|CO|OV)\d{3})(?![A-Z0-9])"
+    # Letters after the number tell apart the slides of one patient.
+    r"|SOB_[BM]_[A-Z]+[-_](?P<BreaKHis>\d\d-\d+))"
+)
+_TILE = re.compile(r"(.+)__x\d+_y\d+\.\w+")
+
+
+def known_patient(text: str) -> tuple[str, str] | None:
+    """The patient that the text names, and the naming that it follows."""
+    match = _NAMINGS.search(text.upper())
+    if not match or not match.lastgroup:
+        return None
+    return _hyphenated(match[match.lastgroup]), match.lastgroup
+
+
+def plain_id(text: str) -> str:
+    """One spelling for all the ways of writing an ID. Leading zeros are part of it."""
+    text = unicodedata.normalize("NFC", text.strip()).upper()
+    return _hyphenated(text) if _NAMINGS.fullmatch(text) else text
+
+
+def patient_id(text: str) -> str:
+    """As `plain_id`, with the barcode of a sample or slide cut down to its patient."""
+    known = known_patient(text)
+    return known[0] if known else plain_id(text)
+
+
+def slide_of_tile(name: str) -> str | None:
+    """The slide in the name of a file that `search tile` wrote."""
+    match = _TILE.fullmatch(name) if "__x" in name else None
+    return match[1] if match else None
+
+
+def _hyphenated(barcode: str) -> str:
+    return barcode.replace("_", "-").replace(".", "-")

@@ -1,0 +1,91 @@
+"""Whose image each sample is."""
+
+import re
+from functools import cache
+
+from search.data.labels.entries import Entry, usable
+from search.data.labels.namings import known_patient, patient_id, plain_id, slide_of_tile
+from search.data.labels.suggestions import how_to_give_patients, suggestion
+from search.errors import InputError, some
+
+FROM_DICOM = "DICOM headers"
+FROM_SLIDES = "slide names, each slide being one patient"
+# A few stray files are left out; more than this share means that the rule itself is wrong.
+_STRAY_SHARE = 0.1
+
+
+def from_column(name: str) -> str:
+    return f"the table's column '{name}'"
+
+
+def find_slides(entries: list[Entry]) -> None:
+    for entry in entries:
+        if entry.sample.modality == "SM":
+            entry.slide_name, entry.tiled = entry.stem, True
+        elif slide := slide_of_tile(entry.name):
+            entry.slide, entry.slide_name, entry.tiled = slide, slide, True
+
+
+def from_files(entries: list[Entry]) -> None:
+    """Sets the patients that DICOM headers and well-known namings give."""
+    in_folders = cache(lambda folders: known_patient("/".join(folders)))
+    for entry in entries:
+        if entry.sample.patient:
+            entry.patient, entry.patient_from = patient_id(entry.sample.patient), FROM_DICOM
+        elif known := known_patient(entry.name) or in_folders(entry.folders):
+            entry.patient, entry.patient_from = known[0], f"{known[1]} names"
+
+
+def from_pattern(entries: list[Entry], text: str, hint: str) -> None:
+    """Sets patients from the user's pattern alone. `hint` is added if it matches no file."""
+    try:
+        pattern = re.compile(text)
+    except re.error as error:
+        raise InputError(f"--patient '{text}' is not a valid regular expression: {error}.{hint}") from None
+    names = pattern.groupindex
+    group = names.get("patient") or names.get("slide") or min(pattern.groups, 1)
+    spelt = cache(patient_id)
+    for entry in entries:
+        match = pattern.search(entry.name) or pattern.search(entry.relative)
+        if not match or not (match[group] or "").strip():
+            continue
+        entry.patient, entry.patient_from = spelt(match[group]), "the --patient pattern"
+        if "slide" in names and match["slide"]:
+            entry.slide_name = match["slide"]
+            slide = plain_id(match["slide"])
+            # Slides are often numbered within their patient.
+            entry.slide = f"{entry.patient}/{slide}" if "patient" in names else slide
+    if not any(entry.patient for entry in entries):
+        raise InputError(
+            f"--patient '{text}' matches no file, such as {entries[0].relative}.{hint}{suggestion(entries)}"
+        )
+
+
+def from_slides(entries: list[Entry]) -> None:
+    """A slide that names no patient stands for one."""
+    spelt = cache(plain_id)
+    for entry in entries:
+        if entry.patient is None and entry.slide_name:
+            entry.patient, entry.patient_from = spelt(entry.slide_name), FROM_SLIDES
+
+
+def require(entries: list[Entry], option: str | None) -> None:
+    """Leaves out stray samples that have no patient, and refuses data in which many have none."""
+    entries = usable(entries)
+    unknown = [entry for entry in entries if entry.patient is None]
+    if len(unknown) <= _STRAY_SHARE * len(entries):
+        for entry in unknown:
+            entry.reason = (
+                "--patient gives no ID for it" if option else "no patient ID, unlike the other files"
+            )
+        return
+    which = "any of the" if len(unknown) == len(entries) else f"{len(unknown):,} of the"
+    cause = f"--patient '{option}' gives no ID" if option else "No patient ID was found"
+    examples = some(dict.fromkeys(entry.relative for entry in unknown), 2)
+    anonymous = " The DICOM PatientID is blank, a placeholder, or shared by different people."
+    raise InputError(
+        f"{cause} for {which} {len(entries):,} images ({examples})."
+        f"{anonymous if unknown[0].is_scan and not option else ''}\n"
+        "Scores hold on new patients only if each patient's images stay together, so give one of:\n"
+        + how_to_give_patients(entries)
+    )
