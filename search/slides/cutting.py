@@ -70,7 +70,8 @@ def cut(scan: Scan, settings: TileSettings, keep: Callable[[int, int, np.ndarray
     """Hand each good tile to `keep` with its level-0 x and y. No tile is read once the cap is reached."""
     span, size = tile_span(scan, settings), settings.tile_size
     longest = max(scan.width, scan.height)
-    shrink = max(1.0, longest / float(np.clip(longest / span * MASK_PIXELS_A_TILE, *MASK_SIDE_LIMITS)))
+    mask_side = float(np.clip(longest / span * MASK_PIXELS_A_TILE, *MASK_SIDE_LIMITS))
+    shrink = scan.cheap_shrink(longest / mask_side)
     thumbnail = scan.thumbnail(shrink)
     mask = tissue_mask(thumbnail, shrink * scan.mpp(settings.fallback_mpp))
 

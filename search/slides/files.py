@@ -8,6 +8,8 @@ from pathlib import Path
 
 import openslide
 
+from search.slides.scale import stated_mpp
+
 SLIDE_SUFFIXES = {".svs", ".ndpi", ".mrxs", ".scn", ".bif", ".svslide"}
 TIFF_SUFFIXES = {".tif", ".tiff", ".btf"}
 PICTURE_SUFFIXES = {".png", ".jpg", ".jpeg", ".bmp"}
@@ -106,7 +108,8 @@ def _is_tiff_slide(path: Path) -> bool:
         return vendor is not None
     try:
         with openslide.OpenSlide(path) as slide:
-            pyramidal = slide.level_count > 1
-            return max(slide.dimensions) > (LARGEST_PYRAMIDAL_PATCH if pyramidal else LARGEST_PATCH)
+            if slide.level_count == 1:
+                return max(slide.dimensions) > LARGEST_PATCH
+            return max(slide.dimensions) > LARGEST_PYRAMIDAL_PATCH or stated_mpp(slide.properties) is not None
     except openslide.OpenSlideError:
         return False

@@ -22,7 +22,7 @@ from search.space.tiles import TileSettings
 from search.storage import atomic, read_json, write_json
 
 RECORD = ".tiles.json"
-TILE_NAME = re.compile(r"(?P<name>.+)__x(?P<x>-?\d+)_y(?P<y>-?\d+)\.png")
+TILE_NAME = re.compile(r"(?P<name>.+)__x(?P<x>\d+)_y(?P<y>\d+)\.png")
 METHOD = 1
 """Raise this when a change to the mask or the checks should cut finished slides again."""
 BYTES_A_WORKER = 2**30

@@ -34,8 +34,9 @@ def overview(grid: Grid, title: str) -> Image.Image:
     counts = grid.counts()
     for verdict, colour in COLOURS.items():
         cells = ((column * side, row * side, colour) for row, column in np.argwhere(grid.verdicts == verdict))
-        faint = verdict in (Verdict.LITTLE_TISSUE, Verdict.OVER_THE_CAP)
-        paint(picture, cells, side, opacity=0.25 if faint else 0.4, outline=not faint)
+        judged = verdict not in (Verdict.LITTLE_TISSUE, Verdict.OVER_THE_CAP)
+        dropped = judged and verdict != Verdict.KEPT
+        paint(picture, cells, side, opacity=0.4 if dropped else 0.2, outline=judged)
     entries = [
         (colour, f"{verdict.words}: {counts.get(verdict.words, 0):,}") for verdict, colour in COLOURS.items()
     ]

@@ -1,8 +1,7 @@
 """Pixels and scale of an open slide, in bounded memory. Coordinates are level-0 pixels."""
 
 import itertools
-import math
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
@@ -12,15 +11,12 @@ import openslide
 from PIL import Image
 
 from search.slides.files import companion_folder
-from search.space.tiles import MPP_AT_1X
+from search.slides.scale import number, objective_mpp, stated_mpp
 
 BLOCK = 2048
 """About the longest side that is decoded at once."""
 LEVEL_TOLERANCE = 1.1
 """A level this much coarser than asked still serves: scanners' 20× runs from 0.45 to 0.55 µm/px."""
-PLAUSIBLE_MPP = (0.05, 20.0)
-"""Outside this, a resolution tag is a screen's or a printer's: 72 dpi is 353 µm/px, 1,200 dpi is 21."""
-MICRONS_IN = {"centimeter": 10_000, "inch": 25_400}
 
 
 class UnusableSlide(Exception):
@@ -32,24 +28,16 @@ class Scan:
 
     def __init__(self, slide: openslide.OpenSlide) -> None:
         self._slide = slide
-        self.left = int(_number(slide.properties, "openslide.bounds-x"))
-        self.top = int(_number(slide.properties, "openslide.bounds-y"))
-        self.width = int(_number(slide.properties, "openslide.bounds-width")) or slide.dimensions[0]
-        self.height = int(_number(slide.properties, "openslide.bounds-height")) or slide.dimensions[1]
+        self.left = max(0, int(number(slide.properties, "openslide.bounds-x")))
+        self.top = max(0, int(number(slide.properties, "openslide.bounds-y")))
+        self.width = int(number(slide.properties, "openslide.bounds-width")) or slide.dimensions[0]
+        self.height = int(number(slide.properties, "openslide.bounds-height")) or slide.dimensions[1]
 
     def mpp(self, fallback: float | None) -> float:
         """µm/px at level 0: as the slide states it, else the fallback, else from the objective's power."""
         properties = self._slide.properties
-        unit = MICRONS_IN.get(properties.get("tiff.ResolutionUnit", ""), 0)
-        candidates = (
-            _number(properties, "openslide.mpp-x"),
-            unit / (_number(properties, "tiff.XResolution") or math.inf),
-            fallback or 0,
-            MPP_AT_1X / (_number(properties, "openslide.objective-power") or math.inf),
-        )
-        for mpp in candidates:
-            if PLAUSIBLE_MPP[0] <= mpp <= PLAUSIBLE_MPP[1]:
-                return mpp
+        if mpp := stated_mpp(properties) or fallback or objective_mpp(properties):
+            return mpp
         raise UnusableSlide(
             "the slide states no µm/px; give it with --set tiles.fallback_mpp=0.5 (a 20× scan; 0.25 for 40×)"
         )
@@ -57,6 +45,11 @@ class Scan:
     def level_for(self, shrink: float) -> int:
         """The coarsest level that has the detail for shrinking level 0 by this factor."""
         return self._slide.get_best_level_for_downsample(shrink * LEVEL_TOLERANCE)
+
+    def cheap_shrink(self, shrink: float) -> float:
+        """The factor of a level up to twice as coarse, which spares decoding a finer one; else `shrink`."""
+        levels = self._slide.level_downsamples
+        return min((level for level in levels if shrink <= level <= 2 * shrink), default=max(1.0, shrink))
 
     def read(self, x: int, y: int, shrink: float, width: int, height: int) -> np.ndarray:
         """uint8 RGB (height, width, 3), each pixel covering `shrink` level-0 pixels a side from (x, y)."""
@@ -101,11 +94,3 @@ def open_scan(path: Path) -> Iterator[Scan]:
     except openslide.OpenSlideError as error:
         cause = str(error).replace(str(path), "the file")
         raise UnusableSlide(f"damaged or unsupported slide (OpenSlide: {cause})") from None
-
-
-def _number(properties: Mapping[str, str], name: str) -> float:
-    """Zero where the property is absent or is not a number."""
-    try:
-        return float(properties.get(name, 0))
-    except ValueError:
-        return 0.0

@@ -17,9 +17,7 @@ def tissue_mask(thumbnail: np.ndarray, mpp: float) -> np.ndarray:
     otsu, _ = cv2.threshold(chroma, 0, 255, cv2.THRESH_BINARY | cv2.THRESH_OTSU)
     _, mask = cv2.threshold(chroma, float(np.clip(otsu, *CHROMA_LIMITS)), 255, cv2.THRESH_BINARY)
     width = round(GAP_MICRONS / mpp) | 1
-    return cv2.morphologyEx(
-        mask, cv2.MORPH_CLOSE, cv2.getStructuringElement(cv2.MORPH_ELLIPSE, (width, width))
-    )
+    return cv2.morphologyEx(mask, cv2.MORPH_CLOSE, np.ones((width, width), np.uint8))
 
 
 def spread_order(rows: np.ndarray, columns: np.ndarray) -> np.ndarray:
