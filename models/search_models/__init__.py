@@ -2,7 +2,9 @@
 
 from search_models.family import Family
 from search_models.rccgnet import RCCGNet
+from search_models.transfer import Transfer
 
 FAMILIES: dict[str, type[Family]] = {
     "rccgnet": RCCGNet,
+    "transfer": Transfer,
 }

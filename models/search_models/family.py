@@ -8,6 +8,8 @@ import keras_tuner
 
 FROZEN = "frozen"
 TRAINED = "trained"
+BN_MOMENTUM = 0.9
+"""Keras's default of 0.99 leaves batch-norm statistics stale in runs of a few hundred steps."""
 
 
 class UnavailableWeights(Exception):

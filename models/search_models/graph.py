@@ -30,7 +30,7 @@ def steps_of(model: keras.Model) -> list[Step]:
     if graph is None:
         raise ValueError(f"{model.name} has no graph: build it with the functional API or keras.Sequential.")
     return [
-        Step(node.operation, (node.arguments.args, node.arguments.kwargs), node.input_tensors, node.outputs)
+        _step(node)
         for depth in sorted(graph._nodes_by_depth, reverse=True)
         for node in graph._nodes_by_depth[depth]
         if not node.is_input
@@ -64,3 +64,33 @@ def inlined(model: keras.Model, inputs: Any, apply: Callable[..., Any] = call) -
     assert graph is not None
     values = replay(steps, dict(zip(map(id, graph.inputs), keras.tree.flatten(inputs), strict=True)), descend)
     return keras.tree.map_structure(lambda tensor: values[id(tensor)], graph._outputs_struct)
+
+
+def steps_between(source: KerasTensor, result: KerasTensor) -> list[Step]:
+    """The steps from an input to `result`. Unlike a model's layers, theirs need not have distinct names."""
+    steps: list[Step] = []
+    known = {id(source)}
+    pending = [result]
+    while pending:
+        if id(pending[-1]) in known:
+            pending.pop()
+            continue
+        operation, index, _ = pending[-1]._keras_history
+        step = _step(operation._inbound_nodes[index])
+        missing = [tensor for tensor in step.inputs if id(tensor) not in known]
+        pending.extend(missing)
+        if not missing:
+            steps.append(step)
+            known.update(map(id, step.outputs))
+    return steps
+
+
+def forget_consumers(model: keras.Model) -> None:
+    """Keras links a model to whatever was built on its output, which would live as long as it does."""
+    model._outbound_nodes.clear()
+
+
+def _step(node: Any) -> Step:
+    return Step(
+        node.operation, (node.arguments.args, node.arguments.kwargs), node.input_tensors, node.outputs
+    )

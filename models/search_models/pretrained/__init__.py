@@ -1,0 +1,1 @@
+"""Pretrained backbones: finding their files, loading them, and cutting them into blocks."""
