@@ -1,6 +1,6 @@
 """The `data` section: how files and labels are read."""
 
-from pydantic import PositiveInt
+from pydantic import Field, PositiveInt, field_validator
 
 from search.space.base import Section
 
@@ -8,6 +8,19 @@ from search.space.base import Section
 class DataSettings(Section):
     slices_per_patient: PositiveInt = 20
     ct_window: str = "auto"
+    """`auto` (three windows as three channels), a window's name, or CENTRE/WIDTH in Hounsfield units."""
     sub_stages: bool = False
-    merge: dict[str, tuple[str, ...]] = {}
+    """Whether IIIA and IIIB stay apart."""
+    merge: dict[str, tuple[str, ...]] = Field(default_factory=dict)
+    """New classes, and the classes that each replaces."""
     drop: tuple[str, ...] = ()
+
+    @field_validator("ct_window")
+    @classmethod
+    def _is_a_window(cls, setting: str) -> str:
+        if setting != "auto":
+            # Imported late: reading a space file should not load the image decoders.
+            from search.inference.dicom import ct_windows
+
+            ct_windows(setting)
+        return setting

@@ -26,12 +26,10 @@ def label(
     patient: str | None,
     settings: DataSettings,
 ) -> Labelled:
-    """Labels samples whose sources lie under `root`, keeping their order.
+    """Labels one or more samples whose sources lie under `root`, keeping their order.
 
     `patient` is the --patient option. The result's excluded files include those of `found`.
     """
-    if not found.samples:
-        raise InputError(f"There are no usable images in {root}.{_counted(e.reason for e in found.excluded)}")
     if label_column and not tables:
         raise InputError("--label-column names a column of a table; give the table with --labels.")
     read = [table for path in dict.fromkeys(tables) for table in read_tables(path)]

@@ -1,7 +1,7 @@
 """Which column of a table holds what, as far as its name tells."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 from search.data.labels.tables import Table, is_missing
 from search.errors import InputError, nearest, some
@@ -17,7 +17,7 @@ _KEY = re.compile(r"(?:id|barcode|name|path|file|image|img|slide|patient|subject
 _LABEL = re.compile(r"(?:class )?(?:label|class|target)s?(?: name)?")
 _AJCC = re.compile(r"ajcc pathologic(?:al)? (?:tumou?r )?stage$")
 _LABEL_LIKE = re.compile(
-    r"\b(?:label|class|target|grade|stage|gleason|isup|diagnosis|dx|category|subtype|histology)\b"
+    r"\b(?:label|class|target|grade|stage|gleason|isup|diagnosis|category|subtype|histology)\b"
 )
 _MOST_CLASSES = 30
 
@@ -41,7 +41,11 @@ def is_label_name(name: str) -> bool:
 
 def find(table: Table, name: str) -> int | None:
     """The column of that name, whatever its case and punctuation, and with or without GDC's prefix."""
-    for spelling in (str.strip, words, lambda text: words(text.rpartition(".")[2])):
+    spellings: list[Callable[[str], str]] = [str.strip, str.casefold]
+    # Without its punctuation, a --patient pattern could pass for a column.
+    if words(name) and not set(name) & set("\\^$*+?[|"):
+        spellings += [words, lambda text: words(text.rpartition(".")[2])]
+    for spelling in spellings:
         found = [index for index, column in enumerate(table.header) if spelling(column) == spelling(name)]
         if len({table.columns[index] for index in found}) > 1:
             raise InputError(f"{table.name} has {len(found)} different columns called '{name}'. Rename one.")

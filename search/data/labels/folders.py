@@ -41,7 +41,7 @@ def label_by_folder(
         parents[folders[1].strip().casefold() if len(folders) > 1 else ""].add(folders[0])
 
     if len(tops) == 1 and len(parents) > 1:
-        inner = root.joinpath(*entries[0].folders[: entries[0].folders.index(*tops) + 1])
+        inner = root.joinpath(*entries[0].folders[: entries[0].folders.index(next(iter(tops))) + 1])
         raise InputError(
             f"All images are in one folder, so there is only one class. If the classes are the folders "
             f"inside it ({some(sorted(filter(None, parents)))}), give --data '{inner}'. {_TABLE_ADVICE}"

@@ -205,9 +205,10 @@ def _no_match(entries: list[Entry], tables: list[Table]) -> InputError:
         _refuse_lost_zeros(table, table.columns[index], entries)
     shown = some(f"'{table.header[index]}' holds {table.columns[index][0]}" for index in keys)
     first = entries[0]
+    whose = f", of patient {first.patient}" if first.patient else ""
     return InputError(
         f"No column of {some(table.name for table in tables)} names a file, slide, patient or folder of the "
-        f"data. The first image is {first.relative}{f', of patient {first.patient}' if first.patient else ''}; "
+        f"data. The first image is {first.relative}{whose}; "
         f"in the table, {shown}. If the ID is a part of the file name, pick it out with --patient REGEX."
         + ("" if first.patient else suggestion(entries))
     )

@@ -15,6 +15,7 @@ from search.data.labels.tables import Table
 from search.errors import InputError, some
 
 Kind = Literal["file", "slide", "patient", "folder"]
+_FOR_PATIENTS: tuple[Kind, ...] = ("patient", "folder", "slide", "file")
 _SUFFIX = re.compile(r"\.(?:PNG|JPE?G|TIFF?|BMP|DCM|SVS|NDPI|MRXS|SCN|BIF|VMS|VMU|SVSLIDE|CZI)$")
 _TCGA_SAMPLE = re.compile(r"(TCGA-\w\w-\w{4}-\d\d)[A-Z]?")
 
@@ -59,17 +60,24 @@ class Names:
             # Ages, row numbers and sites can equal some file or folder names by chance.
             if not like_key and (len(values) < len(cells) / 2 or (not name and _are_numbers(values))):
                 continue
-            for kind, names in self._all.items():
-                if matches := len(values & names):
-                    scores[index, kind] = matches * (2 if like_key else 1)
+            matches = {kind: count for kind, names in self._all.items() if (count := len(values & names))}
+            if columns.is_patient_name(name):
+                # Patient 3 is not the file 3.png, if anything else is called 3.
+                matches = {kind: matches[kind] for kind in [k for k in _FOR_PATIENTS if k in matches][:1]}
+            scores |= {(index, kind): count * (2 if like_key else 1) for kind, count in matches.items()}
         if not scores:
             return None
-        top = max(scores.values())
-        first, *others = (self._link(table, *way) for way, score in scores.items() if score == top)
-        for other in others:
-            _refuse_disagreement(first, other)
-        _refuse_shared_names(first)
-        return first
+        best = max(scores, key=lambda way: (scores[way], -list(self._all).index(way[1])))
+        link = self._link(table, *best)
+        for (index, kind), score in scores.items():
+            tied = kind == link.kind and score == scores[best]
+            by_patient = kind == "patient" and (
+                index == link.column or index == columns.patient_column(table)
+            )
+            if (index, kind) != best and (tied or by_patient):
+                _refuse_disagreement(link, self._link(table, index, kind))
+        _refuse_shared_names(link)
+        return link
 
     def _key_of(self, cell: str) -> str:
         key = _key(cell)
@@ -120,14 +128,18 @@ def _are_numbers(values: set[str]) -> bool:
 
 
 def _refuse_disagreement(first: Link, other: Link) -> None:
-    if first.kind != other.kind:
-        return
-    if any(first.rows[key] != other.rows[other.keys[e]] for e, key in first.keys.items() if e in other.keys):
-        header = first.table.header
-        raise InputError(
-            f"{first.table.name}: both '{header[first.column]}' and '{header[other.column]}' match the "
-            "images, in different rows. Remove the one that is not their ID."
-        )
+    compared = set()
+    for entry, key in first.keys.items():
+        if entry in other.keys and (pair := (key, other.keys[entry])) not in compared:
+            compared.add(pair)
+            cells = first.table.columns[other.column]
+            if not any(_key(cells[row]) == pair[1] or row in other.rows[pair[1]] for row in first.rows[key]):
+                header = first.table.header
+                raise InputError(
+                    f"{first.table.name}: {entry.relative} matches one row by {first.kind} "
+                    f"('{header[first.column]}') and another by {other.kind} ('{header[other.column]}'). "
+                    "Correct or remove the wrong column, or call a column of patients 'patient_id'."
+                )
 
 
 def _refuse_shared_names(link: Link) -> None:

@@ -5,7 +5,7 @@ from functools import cache
 
 from search.data.labels.entries import Entry, usable
 from search.data.labels.namings import known_patient, patient_id, plain_id, slide_of_tile
-from search.data.labels.suggestions import how_to_give_patients, suggestion
+from search.data.labels.suggestions import NUMBERED_PATIENT, how_to_give_patients, suggestion
 from search.errors import InputError, some
 
 FROM_DICOM = "DICOM headers"
@@ -62,11 +62,18 @@ def from_pattern(entries: list[Entry], text: str, hint: str) -> None:
 
 
 def from_slides(entries: list[Entry]) -> None:
-    """A slide that names no patient stands for one."""
-    spelt = cache(plain_id)
-    for entry in entries:
+    """A slide that names no patient stands for one, unless the names show that slides share patients."""
+    spelt, numbered = cache(plain_id), re.compile(NUMBERED_PATIENT)
+    slides: dict[str, str] = {}
+    for entry in usable(entries):
         if entry.patient is None and entry.slide_name:
             entry.patient, entry.patient_from = spelt(entry.slide_name), FROM_SLIDES
+            match = numbered.search(entry.relative)
+            if match and (other := slides.setdefault(match[1], entry.slide_name)) != entry.slide_name:
+                raise InputError(
+                    f"The slides {other} and {entry.slide_name} seem to be of one patient ({match[0]}). "
+                    f"If so, give --patient '{NUMBERED_PATIENT}'; otherwise give another pattern or a column."
+                )
 
 
 def require(entries: list[Entry], option: str | None) -> None:

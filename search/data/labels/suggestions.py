@@ -1,4 +1,4 @@
-"""Finding a `--patient` pattern to offer. It is never applied unasked: only the user knows what names mean."""
+"""Finding a `--patient` pattern to offer. It is never applied unasked: only the user knows the names."""
 
 import re
 from collections import defaultdict
@@ -6,9 +6,10 @@ from collections import defaultdict
 from search.data.labels.entries import Entry
 from search.errors import some
 
+NUMBERED_PATIENT = r"(?i)(?:patient|subject|case)[-_ ]?(\d+)"
 _NAME_PATTERNS = (
     r"^([0-9a-f]{32})_",
-    r"(?i)(?:patient|subject|case)[-_ ]?(\d+)",
+    NUMBERED_PATIENT,
     r"^(\d+)_",
     r"^([^_]+)_",
     r"^([^_]+_[^_]+)_",

@@ -69,7 +69,7 @@ def _filled_rows(path: Path, rows: Iterable[list[str]]) -> list[list[str]]:
         cells += len(row) or 1
         if cells > MAX_CELLS:
             raise InputError(
-                f"{path} is over the limit of {MAX_CELLS:,} cells a table. Keep only the ID and label columns."
+                f"{path} is over the limit of {MAX_CELLS:,} cells. Keep only the ID and label columns."
             )
         if any(row := [cell.strip() for cell in row]):
             kept.append(row)

@@ -1,0 +1,192 @@
+"""DICOM scans: a few slices of each patient, chosen from the headers alone."""
+
+import re
+from collections import Counter, defaultdict
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+
+from search.data.samples import Excluded, Found, Reading, Sample
+from search.inference.dicom import frame_attributes, pydicom, read_dataset
+from search.inference.images import DICOM_SIGNATURE_BYTES, is_dicom
+
+NOT_CHOSEN = "not among the slices taken for its patient (data.slices_per_patient)"
+MAX_FRAMES = 100_000
+_TAGS = [
+    *("SOPClassUID", "Modality", "ImageType", "SeriesDescription", "BurnedInAnnotation"),
+    *("PatientID", "PatientName", "PatientBirthDate", "StudyInstanceUID", "SeriesInstanceUID"),
+    *("Rows", "NumberOfFrames", "InstanceNumber", "ImagePositionPatient", "ImageOrientationPatient"),
+    *("SharedFunctionalGroupsSequence", "PerFrameFunctionalGroupsSequence"),
+]
+_NOT_SCANS = {
+    **dict.fromkeys(("SEG", "RTSTRUCT"), "DICOM segmentation"),
+    **dict.fromkeys(("SR", "DOC", "KO"), "DICOM report"),
+    **dict.fromkeys(("RTDOSE", "RTPLAN", "RTRECORD"), "DICOM radiotherapy plan or dose"),
+    "SM": "DICOM slide that the slide reader did not take",
+}
+_LOCALIZER = re.compile(
+    r"(?i)(?<![a-z])(?:locali[sz]er|(?:aa)?scout|topogram|scanogram|sur(?:view|vey)|loc)(?![a-z])"
+)
+_SCREEN = re.compile(r"(?i)screen ?(?:save|shot|capture)|dose[ _](?:report|info)")
+_PLACEHOLDER = re.compile(
+    r"(?i)[\W_]*(?:anon(?:ym(?:ous|i[sz]ed)?)?|de-?identified|removed|unknown|none|null|n/?a|x+|no[ _]?id"
+    r"|patient[ _]?(?:id)?|id)?[\W_]*"
+)
+# More than this under one ID is not one patient's history or a corrected name.
+_MOST_STUDIES, _MOST_IDENTITIES = 3, 2
+
+
+@dataclass(frozen=True, slots=True)
+class _Header:
+    path: Path
+    patient: str | None
+    identity: tuple[str, str]
+    """Name and date of birth, which only serve to tell whether an ID is one person's."""
+    study: str
+    series: str
+    modality: str
+    instance: int
+    positions: list[float | None]
+    """Of each frame, in millimetres across the slices."""
+
+
+def claims(path: Path) -> bool:
+    if path.suffix.lower() in (".dcm", ".dicom", ".ima"):
+        return True
+    try:
+        with path.open("rb") as file:
+            return is_dicom(file.read(DICOM_SIGNATURE_BYTES))
+    except OSError:
+        return False
+
+
+def read(files: list[Path], reading: Reading) -> Found:
+    """Up to `slices_per_patient` samples a patient, series by series in order of position.
+
+    The number is shared equally among a patient's series. Each series is cut into as many equal parts as
+    it has a share, and gives the middle slice of each.
+    """
+    headers, excluded = [], []
+    for count, path in enumerate(sorted(files), 1):
+        if isinstance(header := _header(path), str):
+            excluded.append(Excluded(path, header))
+        else:
+            headers.append(header)
+        if count % 5000 == 0:
+            reading.say(f"Read {count:,} of {len(files):,} DICOM headers")
+
+    shared = _shared_ids(headers)
+    # Folders part a series too, so that every class folder and side that a patient is in keeps some slices.
+    people: dict[tuple[str | None, str], dict[tuple[str, Path], list[_Header]]] = defaultdict(dict)
+    for header in headers:
+        known = header.patient and header.patient not in shared
+        person = (header.patient, "") if known else (None, header.study)
+        people[person].setdefault((header.series, header.path.parent), []).append(header)
+    owners = Counter(series for stacks in people.values() for series in {series for series, _ in stacks})
+
+    samples = []
+    for (patient, study), stacks in people.items():
+        ordered = [_in_order(stack) for stack in stacks.values()]
+        shares = _shares([len(stack) for stack in ordered], reading.data.slices_per_patient)
+        for stack, share in zip(ordered, shares, strict=True):
+            for part in range(share):
+                header, frame = stack[(2 * part + 1) * len(stack) // (2 * share)]
+                series = (
+                    header.series if owners[header.series] == 1 else f"{patient or study}/{header.series}"
+                )
+                samples.append(Sample(header.path, header.path, frame, series, patient, header.modality))
+    taken = {sample.path for sample in samples}
+    return Found(samples, excluded + [Excluded(h.path, NOT_CHOSEN) for h in headers if h.path not in taken])
+
+
+def _header(path: Path) -> _Header | str:
+    """What the choice of slices needs, or the reason for skipping the file."""
+    try:
+        with path.open("rb") as file:
+            if not is_dicom(file.read(DICOM_SIGNATURE_BYTES)):
+                return "not a DICOM file"
+            file.seek(0)
+            dataset = read_dataset(file, _TAGS)
+        if reason := _not_a_scan(dataset):
+            return reason
+        frames = int(dataset.get("NumberOfFrames") or 1)
+        if not 0 < frames <= MAX_FRAMES:
+            return f"not within the limit of {MAX_FRAMES:,} frames a DICOM file"
+        patient = str(dataset.get("PatientID") or "").strip()
+        return _Header(
+            path,
+            patient=None if _PLACEHOLDER.fullmatch(patient) else patient,
+            identity=(str(dataset.get("PatientName") or ""), str(dataset.get("PatientBirthDate") or "")),
+            study=str(dataset.get("StudyInstanceUID") or path.parent),
+            series=str(dataset.get("SeriesInstanceUID") or path.parent),
+            modality=str(dataset.get("Modality") or "OT"),
+            instance=int(dataset.get("InstanceNumber") or 0),
+            positions=[_position(dataset, frame) for frame in range(frames)],
+        )
+    except PermissionError:
+        return "no permission to read it"
+    except Exception:
+        # Damage surfaces from pydicom as almost any exception.
+        return "truncated or damaged DICOM header"
+
+
+def _not_a_scan(dataset: pydicom.Dataset) -> str | None:
+    kind = str(dataset.get("SOPClassUID") or dataset.file_meta.get("MediaStorageSOPClassUID") or "")
+    modality = dataset.get("Modality")
+    if kind == pydicom.uid.MediaStorageDirectoryStorage:
+        return "DICOM index file"
+    if modality in _NOT_SCANS:
+        return _NOT_SCANS[modality]
+    if not dataset.get("Rows"):
+        return "DICOM file without an image"
+    image_type, description = str(dataset.get("ImageType") or ""), str(dataset.get("SeriesDescription") or "")
+    sectional = modality in ("CT", "MR", "PT")
+    # Digitised films and converted scans are secondary captures too, and are wanted.
+    if kind.startswith(pydicom.uid.SecondaryCaptureImageStorage) and (
+        dataset.get("BurnedInAnnotation") == "YES"
+        or (sectional and ("SECONDARY" in image_type or "ImagePositionPatient" not in dataset))
+    ):
+        return "DICOM screen capture"
+    if _SCREEN.search(f"{image_type} {description}"):
+        return "DICOM screen capture"
+    # MR localizers are rarely marked as such except in their description.
+    if _LOCALIZER.search(image_type) or (sectional and _LOCALIZER.search(description)):
+        return "DICOM localizer"
+    return None
+
+
+def _position(dataset: pydicom.Dataset, frame: int) -> float | None:
+    corner = frame_attributes(dataset, frame, "PlanePositionSequence").get("ImagePositionPatient")
+    axes = frame_attributes(dataset, frame, "PlaneOrientationSequence").get("ImageOrientationPatient")
+    try:
+        # The triple product: the corner's distance along the normal of the image plane.
+        return float(np.linalg.det(np.array([*(axes or (1, 0, 0, 0, 1, 0)), *corner], float).reshape(3, 3)))
+    except (TypeError, ValueError):
+        return None
+
+
+def _shared_ids(headers: list[_Header]) -> set[str | None]:
+    """The IDs that an anonymiser gave to different people."""
+    identities = Counter(patient for patient, _ in {(h.patient, h.identity) for h in headers})
+    if len(identities) == 1 and len({header.study for header in headers}) > _MOST_STUDIES:
+        return set(identities)
+    return {patient for patient, count in identities.items() if count > _MOST_IDENTITIES}
+
+
+def _in_order(stack: list[_Header]) -> list[tuple[_Header, int]]:
+    """Every frame, by position if all have one, and otherwise by instance number."""
+    frames = [(header, frame) for header in stack for frame in range(len(header.positions))]
+    frames.sort(key=lambda item: item[0].instance)
+    if all(None not in header.positions for header in stack):
+        frames.sort(key=lambda item: item[0].positions[item[1]] or 0)
+    return frames
+
+
+def _shares(lengths: list[int], total: int) -> list[int]:
+    """Equal shares of the total. What a short series cannot use, and any remainder, goes to longer ones."""
+    shares = [0] * len(lengths)
+    for done, index in enumerate(sorted(range(len(lengths)), key=lengths.__getitem__)):
+        shares[index] = min(lengths[index], total // (len(lengths) - done))
+        total -= shares[index]
+    return shares

@@ -1,0 +1,210 @@
+"""Decoding one frame of a DICOM file, with intensities that mean the same for every patient."""
+
+import io
+import re
+import sys
+import warnings
+from collections.abc import Sequence
+from datetime import datetime
+from typing import Any, BinaryIO
+
+import numpy as np
+
+from .images import MAX_PIXELS, UnreadableImage
+
+# GDCM, which pydicom loads, imports Python 2's module `dl`. It would run a user's dl.py, and then fail.
+_users_dl = sys.modules.get("dl")
+sys.modules["dl"] = None  # type: ignore[assignment]
+try:
+    import pydicom
+    from pydicom.pixels import apply_color_lut, apply_modality_lut, apply_voi, pixel_array
+    from pydicom.uid import ExplicitVRLittleEndian, ImplicitVRLittleEndian
+    from pydicom.valuerep import TM
+finally:
+    del sys.modules["dl"]
+    if _users_dl:
+        sys.modules["dl"] = _users_dl
+
+Window = tuple[float, float]
+"""Centre and width."""
+
+CT_WINDOWS: dict[str, Window] = {
+    "lung": (-600, 1500),
+    "soft_tissue": (40, 400),
+    "bone": (400, 1800),
+    "brain": (40, 80),
+    "liver": (60, 160),
+}
+_X_RAYS = ("CR", "DX", "MG", "RG")
+_AIR = -1000
+_WHITE_SUV = 15
+_SECONDS_A_DAY = 86_400
+
+# Scanners bend the standard in harmless ways, and pydicom's warnings about that quote header values.
+warnings.filterwarnings("ignore", module=r"pydicom\.")
+
+
+def ct_windows(setting: str) -> tuple[Window, Window, Window]:
+    """The windows of the red, green and blue channels, in Hounsfield units."""
+    if setting == "auto":
+        return CT_WINDOWS["lung"], CT_WINDOWS["soft_tissue"], CT_WINDOWS["bone"]
+    numbers = re.fullmatch(r"(-?\d+(?:\.\d+)?) ?[/,] ?([1-9]\d*(?:\.\d+)?)", setting)
+    window = (float(numbers[1]), float(numbers[2])) if numbers else CT_WINDOWS.get(setting)
+    if window is None:
+        raise ValueError(f"use auto, {', '.join(CT_WINDOWS)}, or CENTRE/WIDTH such as 40/400")
+    return window, window, window
+
+
+def read_dataset(file: BinaryIO, only_tags: list[str] | None = None) -> pydicom.Dataset:
+    """The whole file, or only some tags of its header. Old files without a preamble are read too."""
+    dataset = pydicom.dcmread(file, force=True, stop_before_pixels=bool(only_tags), specific_tags=only_tags)
+    if "TransferSyntaxUID" not in dataset.file_meta:
+        implicit = dataset.original_encoding[0]
+        dataset.file_meta.TransferSyntaxUID = ImplicitVRLittleEndian if implicit else ExplicitVRLittleEndian
+    return dataset
+
+
+def frame_attributes(dataset: pydicom.Dataset, frame: int, group: str) -> pydicom.Dataset:
+    """Where a frame's attributes are: in a functional group of an enhanced file, otherwise at the top."""
+    for name, index in (("PerFrameFunctionalGroupsSequence", frame), ("SharedFunctionalGroupsSequence", 0)):
+        items = dataset.get(name) or ()
+        if index < len(items) and items[index].get(group):
+            return items[index].get(group)[0]
+    return dataset
+
+
+def decode_frame(content: bytes, frame: int, ct_window: str) -> np.ndarray:
+    """The frame as uint8 RGB, (height, width, 3)."""
+    windows = ct_windows(ct_window)
+    try:
+        dataset = read_dataset(io.BytesIO(content))
+        shades = _shades(dataset, frame, _stored_values(dataset, frame), windows)
+    except UnreadableImage:
+        raise
+    except Exception:
+        # Damage surfaces as almost any exception, with messages that may quote the header.
+        raise UnreadableImage("truncated or damaged DICOM image, or an unsupported compression") from None
+    pixels = (shades.clip(0, 1) * 255).round().astype(np.uint8)
+    return pixels if pixels.ndim == 3 else np.dstack([pixels] * 3)
+
+
+def _stored_values(dataset: pydicom.Dataset, frame: int) -> np.ndarray:
+    if not any(name in dataset for name in ("PixelData", "FloatPixelData", "DoubleFloatPixelData")):
+        raise UnreadableImage("DICOM file without pixels, or a truncated one")
+    if dataset.Rows * dataset.Columns > MAX_PIXELS:
+        raise UnreadableImage(f"larger than the limit of {MAX_PIXELS:,} pixels an image")
+    if not 0 <= frame < int(dataset.get("NumberOfFrames") or 1):
+        raise UnreadableImage("the DICOM file has no such frame")
+    return np.nan_to_num(pixel_array(dataset, index=frame), posinf=0, neginf=0)
+
+
+def _shades(
+    dataset: pydicom.Dataset, frame: int, stored: np.ndarray, windows: Sequence[Window]
+) -> np.ndarray:
+    """0 for black to 1 for white, not yet clipped; (height, width) or (height, width, 3)."""
+    if dataset.PhotometricInterpretation == "PALETTE COLOR":
+        colours = apply_color_lut(stored, dataset)[..., :3]
+        return colours / (255 if colours.max() <= 255 else 65_535)
+    if stored.ndim == 3:
+        return stored / (2**dataset.BitsStored - 1)
+
+    rescale = frame_attributes(dataset, frame, "PixelValueTransformationSequence")
+    values = _rescaled(stored, rescale)
+    inside = _not_padding(dataset, stored)
+    modality = dataset.get("Modality")
+    # An 8-bit CT without a rescale was windowed when it was exported, and holds no Hounsfield units.
+    if modality == "CT" and (dataset.BitsAllocated > 8 or rescale.get("RescaleIntercept")):
+        # Vendors fill the corners outside the scan with different values, which would give the scanner away.
+        units = np.where(inside, values.clip(_AIR), _AIR)
+        return np.dstack([_windowed(units, window) for window in windows])
+
+    if modality in ("PT", "NM"):
+        factor = _suv_factor(dataset)
+        uptake = values * factor / _WHITE_SUV if factor else _stretched(values, inside, 0, 99.9)
+        # The root keeps faint uptake visible beside the bladder and brain. More uptake is always brighter.
+        return np.sqrt(uptake.clip(0)) * inside
+    if modality == "MR":
+        shades = _stretched(values, inside, 0.5, 99.5)
+    elif modality in _X_RAYS:
+        # The table is the detector's response curve, unlike the window, which anyone may have adjusted.
+        shades = _stretched(_looked_up(values, dataset), inside, 0.5, 99.5)
+    else:
+        shades = _as_displayed(dataset, frame, values, inside)
+    return (1 - shades if dataset.PhotometricInterpretation == "MONOCHROME1" else shades) * inside
+
+
+def _rescaled(stored: np.ndarray, attributes: pydicom.Dataset) -> np.ndarray:
+    if attributes.get("ModalityLUTSequence"):
+        return apply_modality_lut(stored.astype(np.int64), attributes).astype(np.float32)
+    slope, intercept = attributes.get("RescaleSlope") or 1, attributes.get("RescaleIntercept") or 0
+    return stored.astype(np.float32) * float(slope) + float(intercept)
+
+
+def _not_padding(dataset: pydicom.Dataset, stored: np.ndarray) -> np.ndarray:
+    padding = dataset.get("PixelPaddingValue")
+    if not isinstance(padding, int):
+        return np.ones(stored.shape, bool)
+    limit = dataset.get("PixelPaddingRangeLimit")
+    # Files often write a negative padding value as unsigned.
+    low, high = np.sort(
+        np.array([padding, limit if isinstance(limit, int) else padding]).astype(stored.dtype)
+    )
+    # Padding lies outside the image's own range; a value within it (often 0) is real tissue as well.
+    if stored.min() < low and high < stored.max():
+        return np.ones(stored.shape, bool)
+    return (stored < low) | (stored > high)
+
+
+def _windowed(values: np.ndarray, window: Window) -> np.ndarray:
+    return (values - window[0]) / window[1] + 0.5
+
+
+def _stretched(values: np.ndarray, inside: np.ndarray, *percentiles: float) -> np.ndarray:
+    """For units that differ from scan to scan."""
+    low, high = np.percentile(values[inside] if inside.any() else values, percentiles)
+    if high <= low:
+        low, high = values.min(), values.max()
+    return (values - low) / (high - low or 1)
+
+
+def _looked_up(values: np.ndarray, dataset: pydicom.Dataset) -> np.ndarray:
+    if not dataset.get("VOILUTSequence"):
+        return values
+    return apply_voi(values.round().astype(np.int64), dataset).astype(np.float32)
+
+
+def _as_displayed(dataset: pydicom.Dataset, frame: int, values: np.ndarray, inside: np.ndarray) -> np.ndarray:
+    """For modalities whose units are unknown, the file's own instructions are the best guide."""
+    if dataset.get("VOILUTSequence"):
+        return _looked_up(values, dataset) / (2 ** dataset.VOILUTSequence[0].LUTDescriptor[2] - 1)
+    display = frame_attributes(dataset, frame, "FrameVOILUTSequence")
+    centre, width = _first(display.get("WindowCenter")), _first(display.get("WindowWidth"))
+    if centre is not None and width:
+        return _windowed(values, (float(centre), float(width)))
+    return values / 255 if dataset.get("BitsStored") == 8 else _stretched(values, inside, 0.5, 99.5)
+
+
+def _first(value: Any) -> Any:
+    return value[0] if isinstance(value, Sequence) and value else value
+
+
+def _suv_factor(dataset: pydicom.Dataset) -> float | None:
+    """What turns PET values into standardised uptake by body weight, if the header tells."""
+    if dataset.get("Units") == "GML":
+        return 1
+    if dataset.get("Units") != "BQML" or dataset.get("DecayCorrection") not in ("START", "ADMIN"):
+        return None
+    try:
+        drug = dataset.RadiopharmaceuticalInformationSequence[0]
+        becquerels = float(drug.RadionuclideTotalDose)
+        if dataset.DecayCorrection == "START":
+            injected, scanned = (
+                datetime.combine(datetime.min, TM(str(time)))
+                for time in (drug.RadiopharmaceuticalStartTime, dataset.SeriesTime)
+            )
+            seconds = (scanned - injected).total_seconds() % _SECONDS_A_DAY
+            becquerels *= 0.5 ** (seconds / float(drug.RadionuclideHalfLife))
+        # Less than this is a dose written in MBq, or a clock that anonymisation has moved.
+        return float(dataset.PatientWeight) * 1000 / becquerels if becquerels > 1e6 else None
+    except (AttributeError, IndexError, TypeError, ValueError, ZeroDivisionError):
+        return None
