@@ -49,6 +49,13 @@ class Family(keras_tuner.HyperModel):
         """Readable text that is equal exactly when frozen parts compute the same; None without one."""
         return None
 
+    @classmethod
+    def declared(cls) -> dict[str, Any]:
+        """The family's KerasTuner hyperparameters, by name."""
+        hp = keras_tuner.HyperParameters()
+        cls(2, cls.smallest_image).declare_hyperparameters(hp)
+        return {hyperparameter.name: hyperparameter for hyperparameter in hp.space}
+
     def build(self, hp: keras_tuner.HyperParameters) -> keras.Model:
         self.declare_hyperparameters(hp)
         network = self.network(hp.values)

@@ -7,7 +7,7 @@ from typing import Any
 import keras
 from keras import layers
 
-from search_models.graph import Step, graph_of, steps_of
+from search_models.graph import Step, graph_of, inlined, steps_between, steps_of
 
 Shape = Sequence[Any]
 
@@ -36,10 +36,18 @@ def forward_flops(network: keras.Model) -> int:
 def step_flops(step: Step) -> int:
     layer = step.operation
     if graph_of(layer) is not None:
-        return forward_flops(layer)
+        return _nested_flops(layer, step.inputs)
     if not isinstance(layer, keras.Layer) or not layer.weights or not step.inputs:
         return 0
     return 2 * _multiply_adds(layer, [tensor.shape for tensor in step.inputs], step.outputs[0].shape)
+
+
+def _nested_flops(model: keras.Model, inputs: Sequence[keras.KerasTensor]) -> int:
+    if len(inputs) > 1 or len(model.outputs) > 1 or None not in model.inputs[0].shape[1:]:
+        return forward_flops(model)
+    # Its own graph has an open size, so lay it out again at the size it is called with.
+    x = keras.Input(inputs[0].shape[1:], dtype=inputs[0].dtype)
+    return sum(map(step_flops, steps_between(x, keras.tree.flatten(inlined(model, x))[0])))
 
 
 def _multiply_adds(layer: keras.Layer, inputs: Sequence[Shape], output: Shape) -> int:
@@ -48,9 +56,9 @@ def _multiply_adds(layer: keras.Layer, inputs: Sequence[Shape], output: Shape) -
     if isinstance(layer, layers.Conv2DTranspose | layers.RNN | layers.Bidirectional):
         return _positions(inputs[0]) * _matrix_weights(layer)
     if isinstance(layer, layers.EinsumDense):
-        operands, result = layer.equation.split("->")
-        sizes = zip(operands.split(",")[1], layer.kernel.shape, strict=True)
-        return prod(size or 1 for size in output[1:]) * prod(n for axis, n in sizes if axis not in result)
+        input_axes, kernel_axes = layer.equation.partition("->")[0].split(",")
+        sizes = zip(kernel_axes, layer.kernel.shape, strict=True)
+        return prod(n or 1 for n in inputs[0][1:]) * prod(n for axis, n in sizes if axis not in input_axes)
     if isinstance(layer, layers.MultiHeadAttention):
         queries, keys = _positions(inputs[0]), _positions(inputs[-1])
         products = queries * keys * layer.num_heads * (layer.key_dim + layer.value_dim)

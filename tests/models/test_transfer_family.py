@@ -141,6 +141,24 @@ def test_dinov2_trains_and_reloads_at_a_size_its_patches_do_not_divide(
     assert not [weight for weight in network.trainable_weights if "position" in weight.name]
 
 
+@pytest.mark.parametrize("kind", ["ViT", "DeiT"])
+def test_other_transformers_match_keras_hub_and_reload(values_of, kind, tmp_path):
+    import keras_hub
+
+    sizes = {"num_layers": 2, "num_heads": 2, "hidden_dim": 8}
+    sizes["mlp_dim" if kind == "ViT" else "intermediate_dim"] = 16
+    backbone = getattr(keras_hub.models, f"{kind}Backbone")(
+        image_shape=(SIZE, SIZE, 3), patch_size=7, **sizes
+    )
+    backbone.save_to_preset(str(tmp_path))
+    keras_hub.layers.ImageConverter(scale=1 / 255).save_to_preset(str(tmp_path))
+    network = FAMILY.network(values_of(FAMILY, backbone=str(tmp_path), freeze_ratio=0.5))
+    network.save(tmp_path / "network.keras")
+    features = pooled_through_the_cut(keras.saving.load_model(tmp_path / "network.keras"), IMAGES)
+    tokens = np.asarray(backbone(IMAGES / 255))
+    np.testing.assert_allclose(features, np.hstack([tokens.mean(axis=1), tokens[:, 0]]), atol=1e-4)
+
+
 def test_a_misspelt_name_gets_the_nearest_one():
     with pytest.raises(UnavailableWeights, match=r"Did you mean 'densenet121'\?.*folder"):
         FAMILY.prepare({"backbone": ["densnet121"]})

@@ -14,14 +14,17 @@ from search_models.graph import Step, inlined, replay, steps_between
 from search_models.pretrained.copies import blank_copy, copy_weights
 from search_models.pretrained.mobilenet import is_mobilenet, load_mobilenet
 from search_models.pretrained.presets import HOW_TO_SUPPLY, Preset
+from search_models.pretrained.tokens import embed_patches, patch_size_of
 
 KEPT_BACKBONES = 6
 
-# KerasHub layers that hide a chain of blocks, or a convolution that has a faster form.
+# KerasHub layers that hide a chain of blocks or a convolution with a faster form, or have a broken config.
 _OPENED = frozenset(
     {
         "DINOV2Encoder",
         "ViTEncoder",
+        "ViTEncoderBlock",
+        "MLP",
         "DepthwiseConvBlock",
         "InvertedResidualBlock",
         "ConvBnActBlock",
@@ -47,7 +50,8 @@ def pretrained_steps(preset: Preset, image_size: int) -> list[Step]:
         features = inlined(backbone, x, partial(_apply, pads_like_torch))
         if not isinstance(features, KerasTensor) or features.ndim not in (3, 4):
             raise ValueError("its output is not one feature map or one sequence of tokens")
-        return steps_between(pixels, features)
+        steps = steps_between(pixels, features)
+        return steps if all(map(_can_be_copied, steps)) else steps_between(pixels, backbone(x))
     except Exception as error:  # Converters fail on a bad file with whatever their parser raises.
         raise UnavailableWeights(
             f"Cannot load the weights in {preset.folder} as an image backbone: {error}\n{HOW_TO_SUPPLY}"
@@ -61,11 +65,25 @@ def _backbone(preset: Preset) -> keras.Model:
         return load_mobilenet(architecture, preset.folder / "model.safetensors")
     import keras_hub
 
+    options = {}
+    if preset.read().get("model_type") == "vit":  # The converter leaves this at KerasHub's own default.
+        options["layer_norm_epsilon"] = preset.read().get("layer_norm_eps", 1e-12)
     with redirect_stdout(StringIO()):  # One converter prints a line for each weight.
-        backbone = keras_hub.models.Backbone.from_preset(str(preset.folder))
+        backbone = keras_hub.models.Backbone.from_preset(str(preset.folder), **options)
     if [tensor.ndim for tensor in backbone.inputs] != [4]:
         raise ValueError(f"a {type(backbone).__name__} does not take images alone")
     return backbone
+
+
+def _can_be_copied(step: Step) -> bool:
+    """Some KerasHub layers cannot be rebuilt from their config. Their backbone can, as a single block."""
+    if type(step.operation).__module__.startswith("keras."):
+        return True
+    try:
+        blank_copy(step.operation)
+    except (TypeError, ValueError, NotImplementedError):
+        return False
+    return True
 
 
 def _normalisation(preset: Preset) -> tuple[np.ndarray, np.ndarray]:
@@ -94,21 +112,20 @@ def _measured_normalisation(preset: Preset) -> tuple[np.ndarray, np.ndarray]:
 
 
 def _working_size(backbone: keras.Model, image_size: int) -> int:
-    if type(backbone).__name__ == "DINOV2Backbone":
-        return max(1, round(image_size / backbone.patch_size)) * backbone.patch_size
+    for patch_size in filter(None, map(patch_size_of, backbone.layers)):
+        return max(1, round(image_size / patch_size)) * patch_size
     return backbone.inputs[0].shape[1] or image_size
 
 
 def _apply(pads_like_torch: bool, layer: Any, *args: Any, **kwargs: Any) -> Any:
-    kind = type(layer).__name__
-    if kind in _OPENED:
+    if type(layer).__name__ in _OPENED:
         x = keras.Input(args[0].shape[1:], dtype=args[0].dtype)
         result = layer.call(x)
         steps = steps_between(x, keras.tree.flatten(result)[0])
         values = replay(steps, {id(x): args[0]}, partial(_apply, pads_like_torch))
         return keras.tree.map_structure(lambda tensor: values[id(tensor)], result)
-    if kind == "DINOV2Embedding":
-        return _dinov2_embedding(layer, args[0])
+    if patch_size_of(layer):
+        return embed_patches(layer, args[0])
     if isinstance(layer, layers.Conv2D) and 1 < layer.groups == layer.filters == args[0].shape[-1]:
         return _depthwise(layer, args[0])
     slides = isinstance(layer, layers.Conv2D | layers.MaxPooling2D)
@@ -134,37 +151,3 @@ def _depthwise(layer: layers.Conv2D, x: KerasTensor) -> KerasTensor:
     kernel, *bias = layer.get_weights()
     depthwise.set_weights([kernel.swapaxes(2, 3), *bias])
     return y
-
-
-def _dinov2_embedding(layer: keras.Layer, x: KerasTensor) -> KerasTensor:
-    """The embedding for this image size, with positions resampled as DINOv2 itself does.
-
-    The positions stay fixed at every freeze ratio, because KerasHub's layer can lose trained ones on saving.
-    """
-    shape = x.shape[1:3]
-    resized = blank_copy(layer, image_shape=shape, position_embedding_shape=shape, trainable=False)
-    tokens = resized(x)
-    positions = keras.ops.convert_to_numpy(layer.position_embeddings)[0]
-    old, new = round((len(positions) - 1) ** 0.5), shape[0] // layer.patch_size
-    grid = positions[1:].reshape(old, old, -1)
-    if layer.antialias_in_interpolation:
-        grid = keras.ops.convert_to_numpy(keras.ops.image.resize(grid, (new, new), "bicubic", antialias=True))
-    else:
-        resample = _torch_bicubic(old, new)
-        grid = np.einsum("ay,bx,yxc->abc", resample, resample, grid, optimize=True)
-    positions = np.concatenate([positions[:1], grid.reshape(new * new, -1)])[None]
-    for source, target in zip(layer.weights, resized.weights, strict=True):
-        target.assign(positions if source.name.endswith("position_embeddings") else source.value)
-    return tokens
-
-
-def _torch_bicubic(old: int, new: int) -> np.ndarray:
-    """(new, old) weights of cubic convolution with PyTorch's a = -0.75; Keras resizes with a = -0.5."""
-    a = -0.75
-    centres = (np.arange(new)[:, None] + 0.5) * old / new - 0.5
-    taps = np.floor(centres).astype(int) + np.arange(-1, 3)
-    d = np.abs(centres - taps)
-    weights = np.where(d <= 1, ((a + 2) * d - (a + 3)) * d * d + 1, a * (((d - 5) * d + 8) * d - 4))
-    matrix = np.zeros((new, old))
-    np.add.at(matrix, (np.arange(new)[:, None], taps.clip(0, old - 1)), weights)
-    return matrix
