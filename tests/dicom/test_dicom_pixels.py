@@ -123,6 +123,7 @@ def test_deflated_and_bare_files():
     np.testing.assert_array_equal(decode(file.getvalue()), shown(UNITS))
 
 
+@pytest.mark.filterwarnings("ignore:Invalid value")
 def test_damage_is_reported_without_header_values():
     content = encoded(dataset(RAMP, PatientID="SECRET"))
     for length in range(132, len(content), 37):

@@ -81,7 +81,9 @@ def test_none_leaves_even_known_patients_out(labelled):
     assert (patients(result), result.patients_from) == ([None, None], None)
 
 
-@pytest.mark.parametrize("layout", ["{c}/{p}_idx5_x{n}.png", "{c}/img_{p}_{n}.png", "{c}/person {p}/{n}.png"])
+@pytest.mark.parametrize(
+    "layout", ["{c}/{p}_idx5_x{n}.png", "{c}/img_{p}_{n}.png", "{c}/person {p}/{p}{n}.png"]
+)
 def test_the_suggested_pattern_works(labelled, layout):
     files = [layout.format(c="ab"[p % 2], p=p, n=n) for p in range(8) for n in range(3)]
     with pytest.raises(InputError, match="--patient none") as refusal:

@@ -33,7 +33,7 @@ def how_to_give_patients(entries: list[Entry]) -> str:
 
 def suggestion(entries: list[Entry]) -> str:
     """A line that offers the first pattern that puts all files into plausible groups, or nothing."""
-    for pattern in (*_NAME_PATTERNS, _FOLDER_PATTERN):
+    for pattern in (_FOLDER_PATTERN, *_NAME_PATTERNS):
         if patients := _groups(re.compile(pattern), entries):
             return (
                 f"\nThe names suggest --patient '{pattern}', which gives {len(patients):,} patients "
