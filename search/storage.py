@@ -1,11 +1,13 @@
 """Writing stored files whole or not at all, and reading them back by format version."""
 
+import csv
+import hashlib
 import json
 import uuid
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any
+from typing import Any, TextIO
 
 from search.errors import InputError
 
@@ -34,3 +36,22 @@ def read_json(path: Path) -> dict[str, Any]:
     if (version := content.pop("format")) > FORMAT:
         raise InputError(f"{path} has format {version}, from a newer oncosearch. Upgrade to open it.")
     return content
+
+
+def digest(*parts: object) -> str:
+    """A short name that is equal for equal parts, which must print the same in every process."""
+    return hashlib.sha256(repr(parts).encode()).hexdigest()[:24]
+
+
+def write_csv(path: Path, rows: Iterable[Iterable[object]]) -> None:
+    with atomic(path) as scratch, scratch.open("w", encoding="utf-8", errors="replace", newline="") as file:
+        print_csv(file, rows)
+
+
+def print_csv(file: TextIO, rows: Iterable[Iterable[object]]) -> None:
+    csv.writer(file, lineterminator="\n").writerows(map(_as_text, row) for row in rows)
+
+
+def _as_text(cell: object) -> object:
+    """Spreadsheets run a cell that starts like a formula, unless an apostrophe leads it."""
+    return f"'{cell}" if isinstance(cell, str) and cell.startswith(("=", "+", "-", "@", "\t", "\r")) else cell

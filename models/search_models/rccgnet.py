@@ -8,7 +8,7 @@ import keras
 import keras_tuner
 from keras import KerasTensor, layers
 
-from search_models.family import Family, classifier
+from search_models.family import BN_MOMENTUM, Family, classifier
 
 
 class RCCGNet(Family):
@@ -22,7 +22,7 @@ class RCCGNet(Family):
         hp.Boolean("scr", default=True)
         hp.Boolean("channel_sharing", default=True)
         hp.Boolean("gate", default=True)
-        hp.Float("bn_momentum", 0.5, 0.999, default=0.9)
+        hp.Float("bn_momentum", 0.5, 0.999, default=BN_MOMENTUM)
 
     def network(self, values: Mapping[str, Any]) -> keras.Model:
         parts = _Parts(values["scr_groups"], values["channel_sharing"], values["gate"], values["bn_momentum"])

@@ -3,3 +3,6 @@
 Training decodes through this package, and a copy of it travels inside every registered model under another
 name. So it imports its own modules relatively, and nothing else of the project.
 """
+
+ARTIFACT = "classifier"
+"""The name of the classifier's folder among a registered model's artifacts."""

@@ -91,7 +91,7 @@ def _is_dicom_slide(path: Path) -> bool:
 
 
 def _series_and_patient(path: Path) -> tuple[str, str]:
-    import pydicom  # Slow to import, and most slides are not DICOM.
+    from search.inference.dicom import pydicom  # Slow to import, and most slides are not DICOM.
 
     try:
         tags = ["SeriesInstanceUID", "PatientID"]

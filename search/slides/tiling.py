@@ -1,9 +1,8 @@
 """`search tile`: slides to a folder of tiles that is valid `--data`."""
 
-import csv
 import itertools
 import os
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 from typing import Any
@@ -12,7 +11,7 @@ from search.errors import InputError, some
 from search.slides.files import SlideFiles, group, is_slide, slides_under
 from search.slides.folder import RECORD, TILE_NAME, Place, Tiled, read_record, remove_tiles, tile_each
 from search.space.tiles import TileSettings
-from search.storage import atomic, write_json
+from search.storage import write_csv, write_json
 
 OVERVIEWS = "_overviews"
 TABLE = "tiles.csv"
@@ -80,7 +79,7 @@ def tile_slides(
             _discard(places[tiled.slide])
         results.append(tiled)
         say(f"[{len(results)}/{len(found)}] {tiled.summary()}")
-    _write_table(out)
+    write_csv(out / TABLE, _rows(out))
     if not any(tiled.tiles for tiled in results):
         raise InputError("\n".join(["No slide gave a tile.", *(tiled.summary() for tiled in results)]))
     return Tiling(out, results)
@@ -149,22 +148,11 @@ def _discard(place: Place) -> None:
         place.overview.unlink(missing_ok=True)
 
 
-def _write_table(out: Path) -> None:
-    """One row for every tile in the folder, those of earlier runs included."""
-    with (
-        atomic(out / TABLE) as scratch,
-        scratch.open("w", encoding="utf-8", errors="replace", newline="") as file,
-    ):
-        table = csv.writer(file)
-        table.writerow(COLUMNS)
-        for folder in sorted(path.parent for path in out.rglob(RECORD)):
-            if record := read_record(folder):
-                for x, y in record.corners:
-                    tile = (folder / record.tile_name(x, y)).relative_to(out).as_posix()
-                    names = (tile, record.name, record.patient or "")
-                    table.writerow([*map(_as_text, names), x, y, record.span])
-
-
-def _as_text(cell: str) -> str:
-    """Spreadsheets run a cell that starts like a formula, unless an apostrophe leads it."""
-    return f"'{cell}" if cell.startswith(("=", "+", "-", "@", "\t", "\r")) else cell
+def _rows(out: Path) -> Iterator[Sequence[object]]:
+    """One for every tile in the folder, those of earlier runs included."""
+    yield COLUMNS
+    for folder in sorted(path.parent for path in out.rglob(RECORD)):
+        if record := read_record(folder):
+            for x, y in record.corners:
+                tile = (folder / record.tile_name(x, y)).relative_to(out).as_posix()
+                yield tile, record.name, record.patient or "", x, y, record.span

@@ -1,5 +1,6 @@
 """Giving every sample its label and its patient, from folders, tables and file names."""
 
+import os
 from collections import Counter
 from collections.abc import Iterable, Sequence
 from pathlib import Path
@@ -11,7 +12,7 @@ from search.data.labels.folders import label_by_folder
 from search.data.labels.joining import label_by_table
 from search.data.labels.sides import find_sides
 from search.data.labels.tables import Table, read_tables
-from search.data.samples import Excluded, Found, Labelled, Level
+from search.data.samples import Excluded, Found, Labelled, Level, Sample
 from search.errors import InputError, nearest, some
 from search.space.data import DataSettings
 
@@ -77,6 +78,19 @@ def label(
         patients_from=None if independent else " and ".join(sources),
         notes=tuple(notes),
     )
+
+
+def identify(samples: list[Sample], pattern: str | None, need_patients: bool) -> list[Sample]:
+    """The same samples with the slides and patients that their names tell, for data that has no labels."""
+    entries = entries_of(samples, Path(os.path.commonpath({sample.source.parent for sample in samples})))
+    _identify(entries, [], pattern)
+    if need_patients:
+        patients.from_slides(entries)
+        if unknown := [entry.relative for entry in entries if entry.patient is None]:
+            raise InputError(
+                f"No patient ID was found for {some(unknown, 2)}. Give a pattern with --patient."
+            )
+    return [entry.finished() for entry in entries]
 
 
 def _identify(entries: list[Entry], tables: list[Table], option: str | None) -> set[str]:

@@ -1,0 +1,104 @@
+"""Everything that is specific to a back end. It changes how fast a network runs, never its weights."""
+
+from collections.abc import Callable
+from typing import Any
+
+import keras
+import numpy as np
+
+TrainStep = Callable[[np.ndarray, np.ndarray, np.ndarray], float]
+"""Takes inputs, integer labels and loss weights; updates the network and gives the batch's loss."""
+
+ON_TENSORFLOW = keras.backend.backend() == "tensorflow"
+if ON_TENSORFLOW:
+    import tensorflow as tf
+
+
+def gpu_count() -> int:
+    if ON_TENSORFLOW:
+        return len(tf.config.list_physical_devices("GPU"))
+    return sum(device.startswith("gpu") for device in keras.distribution.list_devices())
+
+
+class FusedBatchNormalization(keras.layers.BatchNormalization):
+    """One kernel in place of the dozen elementwise operations of Keras's layer."""
+
+    def call(self, inputs: Any, training: bool | None = None, mask: Any = None) -> Any:
+        learning = bool(training and self.trainable)
+        outputs, mean, variance, *_ = tf.raw_ops.FusedBatchNormV3(
+            x=inputs,
+            scale=self.gamma,
+            offset=self.beta,
+            mean=self.moving_mean,
+            variance=self.moving_variance,
+            epsilon=self.epsilon,
+            exponential_avg_factor=1 - self.momentum,
+            is_training=learning,
+        )
+        if learning:
+            self.moving_mean.assign(mean)
+            self.moving_variance.assign(variance)
+        return outputs
+
+
+class FusedAdam(keras.optimizers.Adam):
+    """One operation a variable, which makes the step several times quicker to trace."""
+
+    def update_step(self, gradient: Any, variable: Any, learning_rate: Any) -> None:
+        index = self._get_variable_index(variable)
+        step = tf.cast(self.iterations, "float32") + 1
+        tf.raw_ops.ResourceApplyAdam(
+            var=variable.handle,
+            m=self._momentums[index].handle,
+            v=self._velocities[index].handle,
+            beta1_power=self.beta_1**step,
+            beta2_power=self.beta_2**step,
+            lr=learning_rate,
+            beta1=self.beta_1,
+            beta2=self.beta_2,
+            epsilon=self.epsilon,
+            grad=gradient,
+        )
+
+
+Adam = FusedAdam if ON_TENSORFLOW else keras.optimizers.Adam
+
+
+def fuse(network: keras.Model) -> None:
+    """Switch a network's batch normalisation to the fused kernel, in place. Save only its weights after."""
+    for layer in network._flatten_layers() if ON_TENSORFLOW else ():
+        if type(layer) is keras.layers.BatchNormalization and _fusable(layer):
+            layer.__class__ = FusedBatchNormalization
+
+
+def _fusable(layer: keras.layers.BatchNormalization) -> bool:
+    on_channels = layer.input_spec.ndim == 4 and layer.axis in (-1, 3)
+    return on_channels and layer.scale and layer.center and not layer.renorm
+
+
+def train_step(network: keras.Model, optimizer: keras.Optimizer) -> TrainStep:
+    """A step that is traced once, for as long as the batch keeps its shape."""
+    optimizer.build(network.trainable_variables)
+    loss = keras.losses.SparseCategoricalCrossentropy()
+    if not ON_TENSORFLOW:
+        network.compile(optimizer, loss)
+        return lambda *batch: float(network.train_on_batch(*batch))
+
+    @tf.function(autograph=False)
+    def step(inputs: Any, labels: Any, weights: Any) -> Any:
+        with tf.GradientTape() as tape:
+            fit = loss(labels, network(inputs, training=True), weights)
+            total = sum(network.losses, fit)
+        optimizer.apply(tape.gradient(total, network.trainable_variables), network.trainable_variables)
+        return total
+
+    return lambda *batch: float(step(*batch))
+
+
+def forward(network: keras.Model) -> Callable[[np.ndarray], np.ndarray]:
+    """Inference on float32 batches of any size, traced once."""
+    run = network.predict_on_batch
+    if ON_TENSORFLOW:
+        signature = [tf.TensorSpec(network.input_shape)]
+        run = tf.function(lambda x: network(x, training=False), input_signature=signature, autograph=False)
+    return lambda inputs: np.asarray(run(inputs)).astype(np.float32, copy=False)

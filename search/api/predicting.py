@@ -1,0 +1,127 @@
+"""Using a registered model on new files, through the readers and preprocessing that trained it."""
+
+import os
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from itertools import islice
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+import pandas as pd
+
+from search.api.progress import Progress
+from search.data import pixels
+from search.data.dataset import no_images
+from search.data.finding import find
+from search.data.labels import identify
+from search.data.samples import Excluded, Found, Level, Reading, Sample
+from search.errors import some
+from search.inference.pooling import pool
+from search.libraries import load_keras
+from search.space.loading import reading_settings
+from search.storage import read_json
+from search.tracking import registry, store
+from search.workspace import Workspace
+
+if TYPE_CHECKING:
+    from search.inference.classifier import Classifier
+
+CHUNK = 512
+
+
+@dataclass(frozen=True)
+class Predicted:
+    table: pd.DataFrame
+    """Columns: `path`, `prediction`, and `p_<class>` for each class."""
+    excluded: list[Excluded]
+
+
+def predict(
+    model: str,
+    paths: Sequence[str | Path],
+    *,
+    level: Level | None = None,
+    patient: str | None = None,
+    settings: Mapping[str, Any] | None = None,
+    workspace: str | Path = "searches",
+    progress: Progress | None = None,
+) -> Predicted:
+    """One row for each image, each slide, and each patient of DICOM scans, unless `level` says otherwise.
+
+    `settings` changes how files are read, as `--set` does; `patient` is a pattern, for `level="patient"`.
+    """
+    classifier = load(model)
+    found = read(classifier, paths, settings or {}, workspace, progress or Progress())
+    samples: list[Sample] = []
+    parts = []
+    for batch, images in decoded(classifier, found):
+        samples += batch
+        parts.append(classifier.predict(images))
+    if not samples:
+        raise no_images(some(paths), found.excluded)
+
+    samples = identify(samples, patient, need_patients=level == "patient")
+    units, _ = pd.factorize(pd.Series([_unit(sample, level) for sample in samples]))
+    probabilities = pool(np.concatenate(parts), units, classifier.manifest["pooling"])
+    members = pd.Series(samples).groupby(units).agg(list)
+    table = pd.DataFrame(
+        {"path": [_path(unit, level) for unit in members], **classifier.columns(probabilities)}
+    )
+    if level == "patient":
+        table["patient"] = [unit[0].patient for unit in members]
+    return Predicted(table, found.excluded)
+
+
+def load(model: str) -> "Classifier":
+    client = store.connect()
+    folder = registry.download(client, registry.resolve(client, model))
+    load_keras()
+    from search.inference.classifier import MANIFEST, Classifier
+
+    read_json(folder / MANIFEST)  # refuses a format from a later release
+    return Classifier(folder)
+
+
+def read(
+    classifier: "Classifier",
+    paths: Sequence[str | Path],
+    settings: Mapping[str, Any],
+    workspace: str | Path,
+    progress: Progress,
+) -> Found:
+    data, tiles = reading_settings(classifier.manifest, settings)
+    return find(
+        [Path(os.path.normpath(Path.cwd() / path)) for path in paths],
+        Reading(data, tiles, Workspace(workspace).cache, progress.say),
+    )
+
+
+def decoded(classifier: "Classifier", found: Found) -> Iterator[tuple[list[Sample], np.ndarray]]:
+    """Batches of samples with their pixels. Those that cannot be decoded join `found.excluded`."""
+
+    def usable() -> Iterator[tuple[Sample, np.ndarray]]:
+        results = pixels.decoded(found.samples, classifier.store_size, classifier.ct_window)
+        for sample, result in zip(found.samples, results, strict=True):
+            if isinstance(result, str):
+                found.excluded.append(Excluded(sample.source, result))
+            else:
+                yield sample, result[0]
+
+    pairs = usable()
+    while batch := list(islice(pairs, CHUNK)):
+        yield [sample for sample, _ in batch], np.stack([image for _, image in batch])
+
+
+def _unit(sample: Sample, level: Level | None) -> str:
+    image = f"{sample.path}\n{sample.frame}"
+    if level is None:
+        level = "slide" if sample.modality == "SM" else "patient" if sample.modality else "image"
+    return {"image": image, "slide": sample.slide, "patient": sample.patient or sample.slide}[level] or image
+
+
+def _path(samples: list[Sample], level: Level | None) -> str:
+    """The user's file, or the deepest folder that holds all of theirs; relative if under the working folder."""
+    tile = len(samples) == 1 and level == "image"
+    path = samples[0].path if tile else Path(os.path.commonpath({sample.source for sample in samples}))
+    return str(path.relative_to(Path.cwd()) if path.is_relative_to(Path.cwd()) else path)

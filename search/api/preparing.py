@@ -1,0 +1,120 @@
+"""Everything before the first trial: the space, the data, its splits and the plan."""
+
+import time
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from search.api.progress import Progress
+from search.api.results import Checked, summarise
+from search.data import dataset, synthetic
+from search.data.dataset import DataOptions, Dataset
+from search.data.samples import Level, Reading
+from search.errors import InputError, some
+from search.space.resolving import load_space
+from search.space.schema import Space
+from search.splits import folds
+from search.splits.cohort import TEST, Cohort
+from search.splits.splitting import Split, split
+from search.trials import plan
+from search.workspace import Workspace
+
+DEFAULT_TIME = "30m"
+DEMO_TIME = "3m20s"
+DEMO_TRIALS = 8
+
+
+@dataclass(frozen=True)
+class Prepared:
+    space: Space
+    split: Split
+    used: np.ndarray
+    """The positions of the samples that the plan has time for."""
+    checked: Checked
+
+    @property
+    def cohort(self) -> Cohort:
+        return self.split.cohort.take(self.used)
+
+
+def check(
+    space: str | Path,
+    data: DataOptions | None = None,
+    *,
+    settings: Mapping[str, Any] | None = None,
+    workspace: str | Path = "searches",
+    progress: Progress | None = None,
+) -> Checked:
+    """Read and audit the data, and give the splits and the plan that `run` would use. Nothing is trained."""
+    data, place = data or DataOptions(), Workspace(workspace)
+    loaded = limited(load_space(space, settings or {}), data)
+    read = read_data(loaded, data, place, progress or Progress())
+    with place.sides() as known:
+        divided = split(read, loaded.splits, known)
+    return prepare(loaded, divided, data, time.time()).checked
+
+
+def limited(space: Space, data: DataOptions) -> Space:
+    """The space, with a time limit if it has no limit at all."""
+    if space.time or space.trials:
+        return space
+    if data.data is None:
+        least = max(space.least_trials or 0, DEMO_TRIALS)
+        return space.model_copy(update={"time": DEMO_TIME, "least_trials": least})
+    return space.model_copy(update={"time": DEFAULT_TIME})
+
+
+def read_data(space: Space, options: DataOptions, workspace: Workspace, progress: Progress) -> Dataset:
+    if options.data is not None:
+        root = Path(options.data).expanduser().resolve()
+    elif options.labels or options.label_column:
+        raise InputError("--labels and --label-column describe your own images; give those with --data.")
+    else:
+        root = synthetic.cached(workspace.cache)
+        options = replace(options, patient=options.patient or synthetic.PATIENT_PATTERN)
+    if workspace.path.is_relative_to(root) and not workspace.path.name.startswith("."):
+        raise InputError(
+            f"The workspace {workspace.path} lies inside the data. Give --workspace a folder outside."
+        )
+    sizes = space.params["image_size"].landmarks if "image_size" in space.params else (0,)
+    progress.say(
+        f"Reading {root}" if options.data is not None else "No --data given: using synthetic patches"
+    )
+    return dataset.load(
+        root, options, Reading(space.data, space.tiles, workspace.cache, progress.say), max(sizes)
+    )
+
+
+def prepare(space: Space, divided: Split, options: DataOptions, started: float) -> Prepared:
+    from search.trials import survey  # it imports Keras, which loading the space has done quietly
+
+    cohort, store = divided.cohort, divided.dataset.store
+    level = _level(space, cohort, divided.dataset.table.level)
+    rng = np.random.default_rng(space.splits.split_seed)
+    allowed = folds.rank_within(cohort.groups, rng) < (space.images_per_patient or len(cohort))
+    kinds = cohort.folds[0] * (cohort.labels.max() + 1) + cohort.labels
+    allowed |= folds.rank_within(kinds, rng) == 0
+    sides = [np.flatnonzero(allowed & side) for side in (cohort.folds[0] != TEST, cohort.folds[0] == TEST)]
+    work = plan.Workload(len(sides[0]), len(sides[1]), store.size)
+    survey.fetch_weights(space)
+    made = plan.make(space, survey.machine(), survey.cost, work, time.time() - started)
+
+    used = [
+        side[folds.subset(cohort.groups[side], kinds[side], count, rng)]
+        for side, count in zip(sides, (made.training_images, made.test_images), strict=True)
+    ]
+    summary = summarise(divided, synthetic=options.data is None)
+    checked = Checked(data=summary, metric=space.metric, level=level, plan=made)
+    return Prepared(space, divided, np.union1d(*used), checked)
+
+
+def _level(space: Space, cohort: Cohort, of_labels: Level) -> Level:
+    if space.level and space.level not in cohort.levels:
+        raise InputError(
+            f"Scores cannot be given by {space.level}: that needs each image's {space.level} to be known, and "
+            f"one label for each {space.level}. This data allows: {some(cohort.levels)}."
+        )
+    return space.level or (of_labels if of_labels in cohort.levels else "image")

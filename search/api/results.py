@@ -1,0 +1,108 @@
+"""What `check` and `run` return. With `--json`, the command prints exactly these."""
+
+from typing import Self
+
+import numpy as np
+from pydantic import BaseModel
+
+from search.data.samples import Level
+from search.scoring.scores import Estimate, Scores
+from search.space.parameters import Values
+from search.splits.cohort import TEST, Cohort
+from search.splits.splitting import Split
+from search.tracking.registry import Registered
+from search.trials.plan import Plan
+
+
+class Count(BaseModel, frozen=True):
+    images: int
+    patients: int | None
+    """None after `--patient none`."""
+
+    @classmethod
+    def of(cls, cohort: Cohort, among: np.ndarray) -> Self:
+        known = cohort.patients.min() >= 0
+        return cls(images=among.sum(), patients=len(np.unique(cohort.patients[among])) if known else None)
+
+
+class ExcludedFile(BaseModel, frozen=True):
+    path: str
+    reason: str
+
+
+class DataSummary(Count, frozen=True):
+    name: str
+    synthetic: bool
+    fingerprint: str
+    duplicates: int
+    """Images that are a copy of an earlier one."""
+    classes: dict[str, Count]
+    patients_from: str | None
+    label_column: str | None
+    splits: dict[str, dict[str, Count]]
+    """The classes within `test` and within each fold of the first repeat."""
+    own_test: bool
+    excluded: list[ExcludedFile]
+    notes: list[str]
+
+
+def summarise(split: Split, synthetic: bool) -> DataSummary:
+    dataset, cohort, table = split.dataset, split.cohort, split.dataset.table
+
+    def by_class(among: np.ndarray) -> dict[str, Count]:
+        return {name: Count.of(cohort, among & (cohort.labels == n)) for n, name in enumerate(table.classes)}
+
+    everything = np.ones(len(cohort), bool)
+    folds = {f"fold {fold + 1}": by_class(cohort.folds[0] == fold) for fold in range(cohort.folds.max() + 1)}
+    return DataSummary(
+        **Count.of(cohort, everything).model_dump(),
+        name=dataset.root.name,
+        synthetic=synthetic,
+        fingerprint=dataset.fingerprint,
+        duplicates=len(cohort) - len(np.unique(dataset.copies)),
+        classes=by_class(everything),
+        patients_from=table.patients_from,
+        label_column=table.label_column,
+        splits={**folds, "test": by_class(cohort.folds[0] == TEST)},
+        own_test=split.own_test,
+        excluded=[ExcludedFile(path=printable(file.path), reason=file.reason) for file in table.excluded],
+        notes=[*table.notes, *split.notes],
+    )
+
+
+def printable(path: object) -> str:
+    """A file name need not be valid Unicode, but JSON must be."""
+    return str(path).encode(errors="replace").decode()
+
+
+class Checked(BaseModel, frozen=True):
+    data: DataSummary
+    metric: str
+    level: Level
+    plan: Plan
+
+
+class Best(BaseModel, frozen=True):
+    trial: int
+    params: Values
+
+
+class LevelScores(BaseModel, frozen=True):
+    cv: Scores
+    test: Scores
+
+
+class Result(Checked, frozen=True):
+    name: str
+    seconds: float
+    report: str | None = None
+    trials: dict[str, int]
+    """How many are complete, pruned and failed."""
+    failures: dict[str, int]
+    """The failed ones, by cause."""
+    best: Best
+    cv: dict[str, Estimate]
+    test: dict[str, Estimate]
+    """These two are at `level`."""
+    levels: dict[Level, LevelScores]
+    model: Registered

@@ -1,0 +1,110 @@
+"""The commands and their options."""
+
+from argparse import ArgumentParser, RawDescriptionHelpFormatter
+from typing import Any
+
+EXAMPLES = """\
+examples:
+  search run rccgnet                                       a demo on synthetic patches
+  search check rccgnet --data patches --patient '^(\\d+)_'  audit your data and see the plan
+  search run rccgnet --data patches --patient '^(\\d+)_' --time 10m
+  search predict patches new_patches --out answers.csv
+
+exit codes: 0 done, 1 failed, 2 bad input"""
+
+
+def parser() -> ArgumentParser:
+    root = ArgumentParser(
+        prog="search",
+        description="AutoML for cancer imaging, with scores that hold on new patients.",
+        epilog=EXAMPLES,
+        formatter_class=RawDescriptionHelpFormatter,
+    )
+    commands = root.add_subparsers(dest="command", required=True, metavar="COMMAND", title="commands")
+
+    run = _command(commands, "run", "search a space, and register the best model")
+    _search_options(run)
+    run.add_argument("--name", help="of this search (default: the space's name and a number)")
+    run.add_argument(
+        "--register-as", metavar="MODEL", help="default: the data folder's name and the label column"
+    )
+    run.add_argument(
+        "--seed", type=int, default=0, metavar="N", help="for proposals and training, not for splits"
+    )
+
+    _search_options(_command(commands, "check", "read and audit the data, and show the splits and the plan"))
+
+    predict = _command(commands, "predict", "classify images, slides or DICOM scans")
+    _model_options(predict)
+    predict.add_argument("--out", metavar="FILE.csv", help="default: standard output")
+    predict.add_argument(
+        "--level",
+        choices=("image", "slide", "patient"),
+        help="what a row stands for (default: an image, a whole slide, or a DICOM patient)",
+    )
+    predict.add_argument(
+        "--patient", metavar="REGEX", help="finds the patient in a file's name, for --level patient"
+    )
+
+    explain = _command(commands, "explain", "draw Grad-CAM overlays, and probability maps of slides")
+    _model_options(explain)
+    explain.add_argument("--out", required=True, metavar="DIR", help="the folder for the pictures")
+
+    tile = _command(commands, "tile", "cut whole slides into tiles of clean tissue")
+    tile.add_argument("paths", nargs="+", metavar="PATH", help="slides, or folders of them")
+    tile.add_argument(
+        "--out", required=True, metavar="DIR", help="the folder for the tiles; it is valid --data"
+    )
+    _set_option(tile, "magnification=10")
+    return root
+
+
+def _command(commands: Any, name: str, purpose: str) -> ArgumentParser:
+    command = commands.add_parser(name, help=purpose, description=f"{purpose[0].upper()}{purpose[1:]}.")
+    command.add_argument(
+        "--json", action="store_true", help="print one JSON object; progress goes to standard error"
+    )
+    if name != "tile":
+        command.add_argument("--workspace", default="searches", metavar="DIR", help="default: ./searches")
+    return command
+
+
+def _set_option(command: ArgumentParser, example: str) -> None:
+    command.add_argument(
+        "--set", action="append", default=[], metavar="KEY=VALUE", help=f"change a setting, as in {example}"
+    )
+
+
+def _search_options(command: ArgumentParser) -> None:
+    command.add_argument(
+        "space", metavar="SPACE", help="a YAML file, or a built-in: rccgnet, transfer, nsrme"
+    )
+    data = command.add_argument_group("data")
+    data.add_argument(
+        "--data", metavar="PATH", help="a folder of images, slides or DICOM scans (default: synthetic)"
+    )
+    data.add_argument(
+        "--labels",
+        nargs="+",
+        action="extend",
+        default=[],
+        metavar="TABLE",
+        help="CSV, TSV or xlsx (default: class folders)",
+    )
+    data.add_argument("--label-column", metavar="NAME", help="the tables' column that holds the class")
+    data.add_argument(
+        "--patient",
+        metavar="REGEX|COLUMN|none",
+        help="where patient IDs are, if not in DICOM headers, the table or a well-known naming",
+    )
+    command.add_argument(
+        "--time", metavar="10m", help="for the whole command (default: 30m, unless --trials is given)"
+    )
+    command.add_argument("--trials", type=int, metavar="N", help="stop after this many")
+    _set_option(command, "width=[8,16] or folds=5")
+
+
+def _model_options(command: ArgumentParser) -> None:
+    command.add_argument("model", metavar="MODEL", help="a registered name, name@alias or models:/ URI")
+    command.add_argument("paths", nargs="+", metavar="PATH", help="files, or folders of them")
+    _set_option(command, "fallback_mpp=0.5")

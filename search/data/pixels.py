@@ -1,0 +1,128 @@
+"""The pixel store: every sample decoded once, as memory-mapped uint8 that all workers share."""
+
+import hashlib
+import shutil
+import uuid
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
+from dataclasses import dataclass
+from itertools import chain, islice
+from pathlib import Path
+
+import numpy as np
+
+from search.data import copies
+from search.data.samples import Sample
+from search.errors import SearchError
+from search.hardware import cores
+from search.inference.images import UnreadableImage, decode, resize
+from search.storage import FORMAT, atomic, digest
+
+USUAL_LARGEST_SIZE = 256
+CHUNK = 64
+
+
+@dataclass(frozen=True)
+class PixelStore:
+    """Each array has one entry for each sample that was given, in that order."""
+
+    path: Path
+    """A .npy file of shape (samples, size, size, 3), named by its content."""
+    size: int
+    digests: np.ndarray
+    """Of the decoded pixels, at their own size."""
+    copies: np.ndarray
+    """Equal for copies of one picture."""
+    faults: dict[int, str]
+    """Why a sample has no usable pixels."""
+
+
+def read(sample: Sample, ct_window: str) -> np.ndarray:
+    try:
+        return decode(sample.path.read_bytes(), sample.frame, ct_window)
+    except OSError as error:
+        raise UnreadableImage(f"cannot be opened: {error.strerror}") from error
+
+
+def decoded(samples: Sequence[Sample], size: int, ct_window: str) -> Iterator[tuple[np.ndarray, str] | str]:
+    """For each sample in turn, its pixels at `size` and their digest, or else what is wrong with it."""
+
+    def one(sample: Sample) -> tuple[np.ndarray, str] | str:
+        try:
+            pixels = np.ascontiguousarray(read(sample, ct_window))
+        except UnreadableImage as error:
+            return str(error)
+        return resize(pixels, size), hashlib.sha256(pixels.data).hexdigest()[:32]
+
+    chunks = (samples[start : start + CHUNK] for start in range(0, len(samples), CHUNK))
+    with ThreadPoolExecutor(cores()) as pool:
+        # A few chunks at a time, so that a slow consumer does not let decoded images pile up.
+        while window := list(islice(chunks, 4 * cores())):
+            yield from chain.from_iterable(pool.map(lambda chunk: [one(sample) for sample in chunk], window))
+
+
+def store(
+    samples: Sequence[Sample], wanted_size: int, ct_window: str, cache: Path, say: Callable[[str], None]
+) -> PixelStore:
+    """The store for these samples; it is decoded only if a file or a setting has changed."""
+    largest = max(USUAL_LARGEST_SIZE, wanted_size)
+    index = cache / f"{digest(FORMAT, largest, ct_window, [_identity(sample) for sample in samples])}.npz"
+    if not index.exists() or not _load(index).path.exists():
+        say(f"Decoding {len(samples):,} images")
+        _build(samples, min(_typical_size(samples, ct_window), largest), ct_window, index)
+    return _load(index)
+
+
+def _identity(sample: Sample) -> tuple[object, ...]:
+    status = sample.path.stat()
+    return str(sample.path), sample.frame, status.st_size, status.st_mtime_ns, status.st_ctime_ns
+
+
+def _typical_size(samples: Sequence[Sample], ct_window: str) -> int:
+    sides = []
+    for sample in samples[:: max(1, len(samples) // 32)]:
+        with suppress(UnreadableImage):
+            sides.append(max(read(sample, ct_window).shape[:2]))
+    return max(copies.THUMBNAIL, int(np.median(sides or [0])))
+
+
+def _build(samples: Sequence[Sample], size: int, ct_window: str, index: Path) -> None:
+    shape = (len(samples), size, size, 3)
+    digests = np.zeros(len(samples), "S32")
+    thumbnails = np.zeros((len(samples), copies.THUMBNAIL, copies.THUMBNAIL), np.uint8)
+    faults = {}
+    unnamed = index.with_name(f"{uuid.uuid4().hex}.npy")
+    with atomic(unnamed) as scratch, scratch.open("wb") as file:
+        if shutil.disk_usage(index.parent).free < np.prod(shape):
+            raise SearchError(
+                f"The decoded images need {np.prod(shape) / 1e9:.1f} GB free in {index.parent}."
+            )
+        np.lib.format.write_array_header_1_0(file, {"descr": "|u1", "fortran_order": False, "shape": shape})
+        for row, result in enumerate(decoded(samples, size, ct_window)):
+            if isinstance(result, str):
+                faults[row], pixels = result, np.zeros(shape[1:], np.uint8)
+            else:
+                pixels, digests[row] = result
+                thumbnails[row] = copies.thumbnail(pixels)
+                if np.ptp(thumbnails[row]) == 0 and (pixels == pixels[0, 0]).all():
+                    faults[row] = "blank: one colour throughout"
+            file.write(pixels.tobytes())
+    path = unnamed.replace(index.with_name(f"{digest(size, digests.tobytes())}.npy"))
+    with atomic(index) as scratch:
+        np.savez(
+            scratch,
+            name=path.name,
+            size=size,
+            digests=digests,
+            copies=copies.cluster(thumbnails, digests),
+            faulty=np.array(list(faults), int),
+            reasons=np.array(list(faults.values()), str),
+        )
+
+
+def _load(index: Path) -> PixelStore:
+    with np.load(index) as stored:
+        faults = dict(zip(stored["faulty"].tolist(), stored["reasons"].tolist(), strict=True))
+        path = index.with_name(str(stored["name"]))
+        return PixelStore(path, int(stored["size"]), stored["digests"].astype(str), stored["copies"], faults)

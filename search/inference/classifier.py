@@ -1,0 +1,73 @@
+"""A registered model's folder, and predicting with it."""
+
+import json
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+import keras
+import numpy as np
+
+from .images import resize
+
+MANIFEST = "manifest.json"
+FROZEN_FILE = "frozen.keras"
+BATCH_PIXELS = 200_000
+
+
+@dataclass(frozen=True)
+class Member:
+    """One trial: a network for each of its folds, perhaps after a frozen part that they share."""
+
+    folder: Path
+    image_size: int
+    weight: float
+
+    @cached_property
+    def frozen(self) -> keras.Model | None:
+        path = self.folder / FROZEN_FILE
+        return keras.saving.load_model(path, compile=False) if path.exists() else None
+
+    @cached_property
+    def folds(self) -> list[keras.Model]:
+        return [
+            keras.saving.load_model(path, compile=False) for path in sorted(self.folder.glob("fold-*.keras"))
+        ]
+
+    @cached_property
+    def _average(self) -> keras.Model:
+        pixels = keras.Input((self.image_size, self.image_size, 3))
+        features = pixels if self.frozen is None else self.frozen(pixels)
+        return keras.Model(pixels, keras.layers.Average()([fold(features) for fold in self.folds]))
+
+    def predict(self, images: np.ndarray) -> np.ndarray:
+        size = max(1, BATCH_PIXELS // self.image_size**2)
+        batches = (images[start : start + size] for start in range(0, len(images), size))
+        return np.concatenate([self._average.predict_on_batch(self.resized(batch)) for batch in batches])
+
+    def resized(self, images: np.ndarray) -> np.ndarray:
+        return np.array([resize(image, self.image_size) for image in images], np.float32)
+
+
+class Classifier:
+    def __init__(self, folder: Path) -> None:
+        self.folder = folder
+        self.manifest: dict[str, Any] = json.loads((folder / MANIFEST).read_bytes())
+        self.classes: tuple[str, ...] = tuple(self.manifest["classes"])
+        self.store_size: int = self.manifest["store_size"]
+        self.ct_window: str = self.manifest["data"]["ct_window"]
+        self.members = [
+            Member(folder / member["folder"], member["image_size"], member["weight"])
+            for member in self.manifest["members"]
+        ]
+
+    def predict(self, images: np.ndarray) -> np.ndarray:
+        """(n, classes) probabilities for uint8 images at `store_size`, which training also passed through."""
+        weights = [member.weight for member in self.members]
+        return np.average([member.predict(images) for member in self.members], axis=0, weights=weights)
+
+    def columns(self, probabilities: np.ndarray) -> dict[str, np.ndarray]:
+        """The answer as users see it: `prediction`, then `p_<class>` for each class."""
+        named = {f"p_{name}": column for name, column in zip(self.classes, probabilities.T, strict=True)}
+        return {"prediction": np.array(self.classes)[probabilities.argmax(axis=1)], **named}

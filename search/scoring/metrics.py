@@ -1,0 +1,79 @@
+"""Every metric, computed for many weightings of the same predictions at once.
+
+A bootstrap resample is a weighting, so a thousand of them cost a few matrix products. Each function gives
+one value a weighting; those that are averaged over classes give (weightings, classes).
+"""
+
+import numpy as np
+from scipy import sparse
+
+PER_CLASS = ("roc_auc", "precision", "recall", "specificity", "f1")
+
+
+def sign(metric: str) -> int:
+    """1 where higher is better, -1 where lower is."""
+    return -1 if metric == "log_loss" else 1
+
+
+def measure(labels: np.ndarray, probabilities: np.ndarray, weights: np.ndarray) -> dict[str, np.ndarray]:
+    """`weights` is (weightings, samples). A metric is NaN where it needs a class that has no weight."""
+    classes = probabilities.shape[1]
+    surprise = -np.log(probabilities[np.arange(len(labels)), labels].clip(1e-7))
+    with np.errstate(invalid="ignore", divide="ignore"):
+        return {
+            "roc_auc": roc_auc(labels, probabilities, weights),
+            **from_confusion(confusion(labels, probabilities.argmax(axis=1), classes, weights)),
+            "log_loss": weights @ surprise / weights.sum(axis=1),
+        }
+
+
+def overall(values: np.ndarray) -> np.ndarray:
+    """The macro average, for a metric that has a value for each class."""
+    return values.mean(axis=1) if values.ndim == 2 else values
+
+
+def confusion(labels: np.ndarray, predicted: np.ndarray, classes: int, weights: np.ndarray) -> np.ndarray:
+    """(weightings, true class, predicted class)."""
+    cells = (np.arange(len(labels)), labels * classes + predicted)
+    membership = sparse.csr_array((np.ones(len(labels)), cells), shape=(len(labels), classes**2))
+    return (weights @ membership).reshape(-1, classes, classes)
+
+
+def from_confusion(matrices: np.ndarray) -> dict[str, np.ndarray]:
+    shares = matrices / matrices.sum(axis=(1, 2), keepdims=True)
+    hits = np.einsum("wcc->wc", shares)
+    actual, predicted = shares.sum(axis=2), shares.sum(axis=1)
+    by_chance = actual[:, :, None] * predicted[:, None, :]
+    accuracy, chance = hits.sum(axis=1), np.einsum("wcc->w", by_chance)
+    spread = np.sqrt(((1 - (actual**2).sum(axis=1)) * (1 - (predicted**2).sum(axis=1))).clip(0))
+    steps = np.arange(shares.shape[1])
+    penalty = (steps[:, None] - steps) ** 2
+    return {
+        "accuracy": accuracy,
+        "balanced_accuracy": (hits / actual).mean(axis=1),
+        "precision": _ratio_or_zero(hits, predicted),
+        "recall": hits / actual,
+        "specificity": 1 - (predicted - hits) / (1 - actual),
+        "f1": 2 * hits / (actual + predicted),
+        "mcc": _ratio_or_zero(accuracy - chance, spread),
+        "kappa": (accuracy - chance) / (1 - chance),
+        "quadratic_kappa": 1 - (shares * penalty).sum(axis=(1, 2)) / (by_chance * penalty).sum(axis=(1, 2)),
+    }
+
+
+def roc_auc(labels: np.ndarray, probabilities: np.ndarray, weights: np.ndarray) -> np.ndarray:
+    """One class against the rest: the chance that it is ranked above another, a tie counting half."""
+    areas = []
+    for label, scores in enumerate(probabilities.T):
+        others = np.flatnonzero(labels != label)
+        others = others[np.argsort(scores[others])]
+        below = np.pad(weights[:, others].cumsum(axis=1), ((0, 0), (1, 0)))
+        own = np.flatnonzero(labels == label)
+        left, right = (np.searchsorted(scores[others], scores[own], side) for side in ("left", "right"))
+        wins = np.einsum("ws,ws->w", weights[:, own], below[:, left] + below[:, right]) / 2
+        areas.append(wins / (weights[:, own].sum(axis=1) * below[:, -1]))
+    return np.stack(areas, axis=1)
+
+
+def _ratio_or_zero(top: np.ndarray, bottom: np.ndarray) -> np.ndarray:
+    return np.divide(top, bottom, out=np.zeros_like(top), where=bottom > 1e-7)

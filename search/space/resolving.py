@@ -1,0 +1,117 @@
+"""Checking a space against the hyperparameters that its model families declare."""
+
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Annotated, Any, Literal
+
+from pydantic import Field, TypeAdapter, ValidationError
+
+from search.errors import InputError, nearest
+from search.libraries import load_keras
+from search.space import documents, loading
+from search.space.parameters import Parameter, Value, Values
+from search.space.recipe import Recipe
+from search.space.schema import Space
+
+
+def load_space(space: str | Path, overrides: Mapping[str, Any]) -> Space:
+    """A space in which every name is known, and every value has its parameter's type and limits."""
+    path = loading.find(space)
+    origin = f"{space} with --set" if overrides else str(space)
+    content = {key: value for key, value in documents.read_mapping(path).items() if value is not None}
+    overridden = loading.override(content, overrides)
+    return _Resolver(documents.validate(Space, content, origin), origin, overridden).resolve()
+
+
+class _Resolver:
+    def __init__(self, space: Space, origin: str, overridden: set[str]) -> None:
+        load_keras()
+        from search_models import FAMILIES
+
+        self.space, self.origin, self.overridden = space, origin, overridden
+        self.types: dict[str, Any] = {"model": Literal[tuple(FAMILIES)]}
+        self.types |= {name: field.rebuild_annotation() for name, field in Recipe.model_fields.items()}
+        self.models = tuple(dict.fromkeys(self.typed("model", model, "model") for model in space.model))
+        self.owners: dict[str, list[Value]] = {}
+        self.foreign: set[str] = set()
+        for model, kind in FAMILIES.items():
+            for name, hyperparameter in kind.declared().items():
+                if model in self.models:
+                    self.types[name] = str if name in kind.open_choices else _type_of(hyperparameter)
+                    self.owners.setdefault(name, []).append(model)
+                elif "model" in overridden:
+                    self.foreign.add(name)
+        # Choosing another family with --set retires the file's parameters for the others.
+        self.foreign -= {*self.types, *overridden}
+
+    def resolve(self) -> Space:
+        params: dict[str, Parameter] = {}
+        for name, parameter in self.space.params.items():
+            if name not in self.foreign:
+                params[name] = self.parameter(name, parameter, {"model", *params})
+        space = self.space.model_copy(update={"model": self.models, "params": params})
+        starts = [self.start(start, f"start.{n}", space) for n, start in enumerate(space.start)]
+        distinct = {tuple(sorted(start.items())): start for start in starts if start}
+        return space.model_copy(update={"start": tuple(distinct.values())})
+
+    def parameter(self, name: str, parameter: Parameter, earlier: set[str]) -> Parameter:
+        key = f"params.{name}"
+        if name == "model" or name not in self.types:
+            raise self.unknown(name, key)
+        when = {}
+        for other, allowed in parameter.when.items():
+            if other not in earlier:
+                problem = f"'{other}' is not a parameter listed above it. {nearest(other, earlier)}"
+                raise InputError(f"{self.origin}: '{key}.when': {problem}")
+            when[other] = tuple(self.typed(other, value, f"{key}.when.{other}") for value in allowed)
+        if name in self.owners and len(self.owners[name]) < len(self.models):
+            when.setdefault("model", tuple(self.owners[name]))
+        values = [self.typed(name, value, key) for value in parameter.landmarks]
+        if parameter.choices:
+            return Parameter(choices=tuple(dict.fromkeys(values)), when=when)
+        if isinstance(values[0], bool):
+            raise InputError(f"{self.origin}: '{key}': takes true or false, not a range.")
+        return parameter.model_copy(update={"low": values[0], "high": values[1], "when": when})
+
+    def start(self, start: Values, key: str, space: Space) -> Values:
+        kept = {}
+        for name, given in start.items():
+            if name in self.foreign:
+                continue
+            if name not in self.types:
+                raise self.unknown(name, f"{key}.{name}")
+            value = self.typed(name, given, f"{key}.{name}")
+            if name in space.parameters and space.parameters[name].allows(value):
+                kept[name] = value
+            elif name not in self.overridden:
+                raise InputError(f"{self.origin}: '{key}.{name}': 'params.{name}' does not allow {given!r}.")
+            elif name == "model":
+                return {}
+        return {name: value for name, value in kept.items() if not space.parameters[name].fixed}
+
+    def typed(self, name: str, value: Any, key: str) -> Any:
+        options = documents.words(self.types[name])
+        value = {option.casefold(): option for option in options}.get(str(value).casefold(), value)
+        try:
+            return TypeAdapter(self.types[name]).validate_python(value)
+        except ValidationError as error:
+            problem = documents.explain(error.errors()[0], options)
+            raise InputError(f"{self.origin}: '{key}': {problem}") from None
+
+    def unknown(self, name: str, key: str) -> InputError:
+        settings = loading.setting_paths()
+        if name in settings:
+            hint = f"It is a setting, and belongs at '{'.'.join(settings[name])}'."
+        else:
+            hint = nearest(name, [*self.types, *(settings if name in self.overridden else ())])
+        return InputError(f"{self.origin}: unknown key '{name if name in self.overridden else key}'. {hint}")
+
+
+def _type_of(hyperparameter: Any) -> Any:
+    """The Python type that holds the values of a KerasTuner hyperparameter."""
+    if hasattr(hyperparameter, "min_value"):
+        number = int if type(hyperparameter).__name__ == "Int" else float
+        return Annotated[number, Field(ge=hyperparameter.min_value, le=hyperparameter.max_value)]
+    if isinstance(hyperparameter.default, bool):
+        return bool
+    return Literal[tuple(hyperparameter.values)]

@@ -1,0 +1,140 @@
+"""From a data set to a cohort whose splits are known to be sound."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+
+from search.data.copies import components
+from search.data.dataset import Dataset
+from search.errors import InputError, some
+from search.space.schema import SplitSettings
+from search.splits import folds
+from search.splits.cohort import TEST, Cohort
+from search.splits.sides import choose_test
+
+
+@dataclass(frozen=True)
+class Split:
+    dataset: Dataset
+    """Less the samples that the split had to leave out; in the cohort's order."""
+    cohort: Cohort
+    sides: dict[str, str]
+    """`training` or `test` for each patient."""
+    own_test: bool
+    notes: tuple[str, ...]
+
+
+def split(dataset: Dataset, settings: SplitSettings, known: Mapping[str, str]) -> Split:
+    """`known` holds the sides that earlier searches gave to patients."""
+    dataset = dataset.without(_unsafe_validation(dataset))
+    own_test = any(sample.side == "test" for sample in dataset.samples)
+    if own_test:
+        test = np.array([sample.side == "test" for sample in dataset.samples])
+        _refuse_shared_patients(dataset, test)
+    else:
+        _require(dataset, np.ones(len(dataset.samples), bool), settings.folds + 1, settings, "in all")
+        names, groups, labels = patient_names(dataset), _groups(dataset), _labels(dataset)
+        test = choose_test(names, groups, labels, known, settings.test_share, settings.split_seed)
+
+    crossing = ~test & np.isin(dataset.copies, dataset.copies[test])
+    dataset = dataset.without(dict.fromkeys(np.flatnonzero(crossing).tolist(), "a copy of a test image"))
+    test = test[~crossing]
+    _require(dataset, ~test, settings.folds, settings, "outside the test set")
+    _require_tested(dataset, test, own_test)
+
+    sides = dict(
+        zip(patient_names(dataset).tolist(), np.where(test, "test", "training").tolist(), strict=True)
+    )
+    moved = sum(known.get(name, side) != side for name, side in sides.items())
+    notes = [f"Your folders put {moved:,} patients on another side than earlier searches did."] * (moved > 0)
+    return Split(dataset, _cohort(dataset, test, settings), sides, own_test, tuple(notes))
+
+
+def patient_names(dataset: Dataset) -> np.ndarray:
+    """Each sample's patient; without patients, an image is known by its content."""
+    entries = zip(dataset.samples, dataset.digests.tolist(), strict=True)
+    return np.array([sample.patient.casefold() if sample.patient else content for sample, content in entries])
+
+
+def _codes(names: Sequence[str | None] | np.ndarray) -> np.ndarray:
+    """Integers that are equal where the names are, and UNKNOWN for None."""
+    return pd.factorize(np.asarray(names, object), sort=True)[0]
+
+
+def _labels(dataset: Dataset) -> np.ndarray:
+    number = {name: position for position, name in enumerate(dataset.table.classes)}
+    return np.array([number[str(sample.label)] for sample in dataset.samples], int)
+
+
+def _groups(dataset: Dataset) -> np.ndarray:
+    """Samples are bound together by a patient, a slide or series, or being copies."""
+    slides = _codes([sample.slide for sample in dataset.samples])
+    patients = _codes(patient_names(dataset))
+    links = []
+    for bond in (dataset.copies, slides):
+        _, first, position = np.unique(bond, return_index=True, return_inverse=True)
+        links.append(np.stack([patients, patients[first][position]], axis=1)[bond >= 0])
+    return components(patients.max() + 1, np.concatenate(links))[patients]
+
+
+def _cohort(dataset: Dataset, test: np.ndarray, settings: SplitSettings) -> Cohort:
+    labels, groups = _labels(dataset), _groups(dataset)
+    rng = np.random.default_rng(settings.split_seed)
+    assigned = np.full((settings.repeats, len(labels)), TEST)
+    for repeat in assigned:
+        repeat[~test] = folds.assign(groups[~test], labels[~test], settings.folds, rng)
+        if missing := folds.lacking(repeat[~test], labels[~test]):
+            names = some(f"'{dataset.table.classes[label]}'" for label in missing)
+            raise InputError(
+                f"No split by patient puts {names} in every fold. Use fewer, with --set folds=N."
+            )
+    slides = _codes([sample.slide if sample.modality in (None, "SM") else None for sample in dataset.samples])
+    patients = _codes([sample.patient for sample in dataset.samples])
+    return Cohort(dataset.rows, labels, slides, patients, groups, assigned)
+
+
+def _unsafe_validation(dataset: Dataset) -> dict[int, str]:
+    """A validation folder joins the folds, unless nothing shows that it was not cut from training images."""
+    reason = "in the validation folder, which cannot be told apart from training without patient IDs"
+    samples = enumerate(dataset.samples)
+    return {row: reason for row, sample in samples if sample.side == "validation" and not sample.patient}
+
+
+def _refuse_shared_patients(dataset: Dataset, test: np.ndarray) -> None:
+    names = patient_names(dataset)
+    both = np.isin(names, np.intersect1d(names[test], names[~test]))
+    samples = (dataset.samples[position] for position in np.flatnonzero(both))
+    if shared := sorted({owner for sample in samples if (owner := sample.patient)}):
+        raise InputError(
+            f"The test folder shares {len(shared):,} patients with training: {some(shared, 20)}. Move each "
+            "patient's images to one side, or merge the folders and let the search set test patients aside."
+        )
+
+
+def _require(dataset: Dataset, among: np.ndarray, least: int, settings: SplitSettings, where: str) -> None:
+    labels, groups = _labels(dataset)[among], _groups(dataset)[among]
+    counts = {name: len(np.unique(groups[labels == n])) for n, name in enumerate(dataset.table.classes)}
+    if few := {name: count for name, count in counts.items() if count < least}:
+        unit = "patients" if dataset.table.patients_from else "distinct images"
+        possible = settings.folds - least + min(few.values())
+        fewer = f"use fewer folds (--set folds={possible}), " if possible >= 2 else ""
+        first = next(iter(few))
+        raise InputError(
+            f"Too few {unit} {where}: {some(f'{name!r} has {count}' for name, count in few.items())}, and each "
+            f"class needs {least}: one for each of {settings.folds} folds"
+            f"{' and one to test on' if least > settings.folds else ''}. Add {unit}, {fewer}leave the class "
+            f"out (--set 'drop=[{first}]') or join it to another (--set 'merge={{NEW: [{first}, OTHER]}}')."
+        )
+
+
+def _require_tested(dataset: Dataset, test: np.ndarray, own_test: bool) -> None:
+    tested = set(_labels(dataset)[test].tolist())
+    if missing := [repr(name) for label, name in enumerate(dataset.table.classes) if label not in tested]:
+        advice = (
+            "Add some to the test folder."
+            if own_test
+            else "Earlier searches in this workspace trained on all of them; start another with --workspace."
+        )
+        raise InputError(f"There are no test patients of class {some(missing)}. {advice}")

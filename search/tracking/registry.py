@@ -1,0 +1,100 @@
+"""MLflow's model registry: adding versions, and finding the one that a user names."""
+
+import json
+import re
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+
+import mlflow
+from mlflow import MlflowClient
+from mlflow.entities.model_registry import ModelVersion, RegisteredModel
+from mlflow.exceptions import MlflowException
+from pydantic import BaseModel
+
+from search.errors import InputError, nearest, some
+from search.inference import ARTIFACT
+from search.tracking.runs import SearchRun
+
+CHALLENGER = "challenger"
+CHAMPION = "champion"
+NAME = re.compile(r"\w[\w. -]{0,199}")
+REFERENCE = re.compile(r"(?:models:/)?(?P<name>[^/@]+)(?:@(?P<alias>.+)|/(?P<version>\d+|latest))?")
+
+
+class Registered(BaseModel, frozen=True):
+    name: str
+    version: int
+    uri: str
+
+
+def check_name(client: MlflowClient, name: str, classes: Sequence[str]) -> None:
+    """Versions of one model compete for one champion, so they must answer the same question."""
+    if not NAME.fullmatch(name):
+        raise InputError(
+            f"A model's name is made of letters, digits, spaces, '.', '-' and '_'; got '{name}'."
+        )
+    model = _find(client, name)
+    if model and sorted(held := json.loads(model.tags.get("classes", "[]"))) != sorted(classes):
+        raise InputError(
+            f"The model '{name}' is registered with other classes ({some(held, 10) or 'not ours'}) than this "
+            f"data's ({some(classes, 10)}). Choose another name with --register-as."
+        )
+
+
+def register(
+    run: SearchRun, folder: Path, name: str, classes: Sequence[str], description: str, tags: Mapping[str, str]
+) -> Registered:
+    """Upload a packaged model as a new version, which becomes the challenger."""
+    client = run.client
+    logged = client.create_logged_model(run.experiment_id, name.replace(".", "_"), source_run_id=run.id)
+    client.log_model_artifacts(logged.model_id, str(folder))
+    client.finalize_logged_model(logged.model_id, "READY")
+    if not _find(client, name):
+        client.create_registered_model(name, tags={"classes": json.dumps(list(classes))})
+    version = client.create_model_version(
+        name, logged.artifact_location, run.id, dict(tags), description=description, model_id=logged.model_id
+    ).version
+    client.set_registered_model_alias(name, CHALLENGER, version)
+    return Registered(name=name, version=version, uri=f"models:/{name}/{version}")
+
+
+def resolve(client: MlflowClient, reference: str) -> ModelVersion:
+    """`name`, `name@alias`, `name/3` or a `models:/` URI. A bare name is the champion, or else the newest."""
+    match = REFERENCE.fullmatch(reference)
+    model = match and _find(client, match["name"])
+    if not match or not model:
+        names = [model.name for model in client.search_registered_models()]
+        hint = (
+            nearest(reference, names)
+            if names
+            else "None is registered here: work in the folder of the search."
+        )
+        raise InputError(f"There is no registered model '{reference}'. {hint}")
+    if match["alias"] and match["alias"] not in model.aliases:
+        raise InputError(
+            f"'{model.name}' has no alias '{match['alias']}'. {nearest(match['alias'], model.aliases)}"
+        )
+    newest = max((int(version.version) for version in model.latest_versions), default=0)
+    number = match["version"] or model.aliases.get(match["alias"] or CHAMPION, "latest")
+    try:
+        return client.get_model_version(model.name, str(newest if number == "latest" else number))
+    except MlflowException:
+        raise InputError(f"'{model.name}' has no version {number}; its newest is {newest}.") from None
+
+
+def download(client: MlflowClient, version: ModelVersion) -> Path:
+    """The version's classifier folder; a store on this machine is read in place."""
+    source = client.get_model_version_download_uri(version.name, version.version)
+    folder = Path(mlflow.artifacts.download_artifacts(source, tracking_uri=client.tracking_uri))
+    if not (classifier := folder / "artifacts" / ARTIFACT).is_dir():
+        raise InputError(f"Version {version.version} of '{version.name}' was not registered by a search.")
+    return classifier
+
+
+def _find(client: MlflowClient, name: str) -> RegisteredModel | None:
+    try:
+        return client.get_registered_model(name)
+    except MlflowException as error:
+        if error.error_code == "RESOURCE_DOES_NOT_EXIST":
+            return None
+        raise

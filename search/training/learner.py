@@ -1,0 +1,51 @@
+"""A network with its optimiser, traced once and reset for each fold."""
+
+import math
+
+import keras
+import numpy as np
+
+from search.space.recipe import Recipe
+from search.training.inputs import Inputs
+from search_models import kernels
+from search_models.adabound import AdaBound
+
+BATCH_VALUES = 400_000
+"""Inference batches hold about this many numbers, so that activations stay near the processor's cache."""
+
+
+class Learner:
+    def __init__(self, network: keras.Model, recipe: Recipe) -> None:
+        self.network = network
+        self._optimizer = _optimizer(recipe)
+        self._step = kernels.train_step(network, self._optimizer)
+        self._forward = kernels.forward(network)
+        self._state = [*network.weights, *self._optimizer.variables]
+        self._initial = [variable.numpy() for variable in self._state]
+
+    def reset(self) -> None:
+        """Forget everything that was learnt, so that no fold knows of another's patients."""
+        for variable, value in zip(self._state, self._initial, strict=True):
+            variable.assign(value)
+
+    def train(self, inputs: np.ndarray, labels: np.ndarray, weights: np.ndarray, rate: float) -> float:
+        self._optimizer.learning_rate.assign(rate)
+        loss = self._step(inputs, labels, weights)
+        if not math.isfinite(loss):
+            raise FloatingPointError("the loss is not a number; try a lower learning_rate")
+        return loss
+
+    def predict(self, inputs: Inputs, positions: np.ndarray) -> np.ndarray:
+        size = max(8, BATCH_VALUES // math.prod(self.network.input_shape[1:]))
+        batches = (positions[start : start + size] for start in range(0, len(positions), size))
+        probabilities = np.concatenate([self._forward(inputs.plain(batch)) for batch in batches])
+        if not np.isfinite(probabilities).all():
+            raise FloatingPointError("the predictions are not numbers; try a lower learning_rate")
+        return probabilities
+
+
+def _optimizer(recipe: Recipe) -> keras.Optimizer:
+    options = {"learning_rate": recipe.learning_rate, "weight_decay": recipe.weight_decay or None}
+    if recipe.optimizer == "sgd":
+        return keras.optimizers.SGD(momentum=0.9, nesterov=True, **options)
+    return {"adam": kernels.Adam, "adabound": AdaBound}[recipe.optimizer](**options)

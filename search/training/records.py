@@ -1,0 +1,100 @@
+"""What a trial is given, what it reports, and what it leaves on disk. Importing this does not load Keras."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+
+from search.data.samples import Level
+from search.inference.pooling import Pooling
+from search.space.parameters import Values
+from search.splits.cohort import Cohort
+from search.storage import FORMAT, atomic
+from search.training.clock import Allowance
+from search.workspace import SearchFolder
+
+RUNGS = 4
+"""A fold reports this many times, evenly spread; the last is its end."""
+
+
+@dataclass(frozen=True)
+class Task:
+    """What all trials of a search share."""
+
+    folder: SearchFolder
+    pixels: Path
+    classes: int
+    metric: str
+    level: Level
+    pooling: Pooling
+    seed: int
+    precision: str
+    cache: Path
+    cache_gb: float
+
+
+@dataclass(frozen=True)
+class Trial:
+    number: int
+    values: Values
+    """Its parameters, with the plan's defaults filled in."""
+    allowance: Allowance
+
+
+@dataclass(frozen=True)
+class Checkpoint:
+    fold: int
+    step: int
+    """Counts rungs through all folds, so that it is comparable between trials."""
+    epochs: float
+    loss: float
+    auc: float
+    """On the held-out patients' images: a sample of them within a fold, all at its end."""
+    running_auc: float
+    """The mean of that and of the earlier folds' final values."""
+    fold_score: float | None
+    """The space's metric, at the end of a fold."""
+    last: bool
+
+
+@dataclass(frozen=True)
+class Completed:
+    score: float
+    """The space's metric on the out-of-fold predictions."""
+    parameters: int
+    flops: int
+    frozen_key: str | None
+
+
+@dataclass(frozen=True)
+class Abandoned:
+    reason: str
+
+
+@dataclass(frozen=True)
+class Failed:
+    reason: str
+
+
+Report = Checkpoint | Completed | Abandoned | Failed
+
+
+def save_fold(path: Path, probabilities: np.ndarray, weights: list[np.ndarray]) -> None:
+    with atomic(path) as scratch:
+        np.savez(scratch, *weights, probabilities=probabilities, format=FORMAT)
+
+
+def fold_weights(path: Path) -> list[np.ndarray]:
+    """Those of the network's trained part."""
+    with np.load(path) as stored:
+        return [stored[name] for name in stored.files if name.startswith("arr_")]
+
+
+def out_of_fold(folder: SearchFolder, trial: int, training: Cohort) -> np.ndarray:
+    """A complete trial's predictions for the training samples: (repeats, samples, classes)."""
+    held_out = training.held_out
+    probabilities = np.empty((*training.folds.shape, training.labels.max() + 1), np.float32)
+    for fold, mask in enumerate(held_out):
+        with np.load(folder.fold(trial, fold)) as stored:
+            probabilities[fold * len(probabilities) // len(held_out), mask] = stored["probabilities"]
+    return probabilities

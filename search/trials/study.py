@@ -1,0 +1,133 @@
+"""The Optuna study: the stored truth about a search's trials. It proposes them and prunes them."""
+
+import random
+import warnings
+from dataclasses import dataclass
+from typing import Any, Literal
+
+import optuna
+from optuna.trial import FrozenTrial, TrialState
+from sqlalchemy import URL
+
+from search.scoring.metrics import sign
+from search.space.parameters import Parameter, Value, Values
+from search.space.schema import Space
+from search.training.records import RUNGS, Checkpoint, Completed
+from search.trials.pruner import PeerPruner
+from search.workspace import SearchFolder
+
+State = Literal["running", "complete", "pruned", "failed"]
+STATES: dict[TrialState, State] = {
+    TrialState.RUNNING: "running",
+    TrialState.COMPLETE: "complete",
+    TrialState.PRUNED: "pruned",
+    TrialState.FAIL: "failed",
+}
+SMALL_GRID = 24
+"""A space with no more configurations than this has each tried once."""
+
+
+@dataclass(frozen=True)
+class Outcome:
+    number: int
+    state: State
+    values: Values
+    searched: Values
+    """Those of the values that the space does not fix."""
+    score: float | None
+    """Only a complete trial has one."""
+    seconds: float
+    reason: str | None
+    """Why it was pruned, or what failed."""
+
+
+class Study:
+    def __init__(self, folder: SearchFolder, space: Space, seed: int) -> None:
+        optuna.logging.set_verbosity(optuna.logging.ERROR)
+        self._space = space
+        self._running: dict[int, optuna.Trial] = {}
+        self._grid = space.grid(SMALL_GRID)
+        random.Random(seed).shuffle(self._grid or [])
+        with warnings.catch_warnings(action="ignore", category=optuna.exceptions.ExperimentalWarning):
+            sampler = optuna.samplers.TPESampler(
+                seed=seed, n_startup_trials=6, multivariate=True, group=True, constant_liar=True
+            )
+        self._study = optuna.create_study(
+            storage=URL.create("sqlite", database=str(folder.study)).render_as_string(),
+            study_name=folder.name,
+            sampler=sampler,
+            pruner=PeerPruner(RUNGS) if space.pruning else optuna.pruners.NopPruner(),
+            direction="maximize" if sign(space.metric) > 0 else "minimize",
+            load_if_exists=True,
+        )
+
+    def ask(self) -> Outcome | None:
+        """A new running trial; None once every configuration of a small space has been tried."""
+        tried = [outcome.values for outcome in self.outcomes()]
+        start = self._space.start[len(tried)] if len(tried) < len(self._space.start) else {}
+        if self._grid is not None:
+            if not (untried := [values for values in self._grid if values not in tried]):
+                return None
+            start = next((values for values in untried if start.items() <= values.items()), untried[0])
+        if start:
+            self._study.enqueue_trial(start)
+        trial = self._study.ask()
+        values: Values = {}
+        for name, parameter in self._space.parameters.items():
+            if parameter.applies(values):
+                values[name] = _suggest(trial, name, parameter)
+        trial.set_user_attr("values", values)
+        self._running[trial.number] = trial
+        return self.outcomes()[-1]
+
+    def should_prune(self, number: int, checkpoint: Checkpoint) -> bool:
+        trial = self._running[number]
+        # The sampler ranks pruned trials by these values in the study's direction; the pruner undoes the sign.
+        trial.report(sign(self._space.metric) * checkpoint.running_auc, checkpoint.step)
+        return not checkpoint.last and trial.should_prune()
+
+    def complete(self, number: int, result: Completed) -> Outcome:
+        return self._finish(number, TrialState.COMPLETE, result.score, vars(result))
+
+    def stop(self, number: int, state: State, reason: str) -> Outcome:
+        ending = TrialState.PRUNED if state == "pruned" else TrialState.FAIL
+        return self._finish(number, ending, None, {"reason": reason})
+
+    def outcomes(self) -> list[Outcome]:
+        return [_outcome(trial) for trial in self._study.get_trials(deepcopy=False, states=tuple(STATES))]
+
+    def best(self) -> Outcome | None:
+        """Only complete trials are ranked: a pruned one was scored on part of the patients."""
+        complete = [outcome for outcome in self.outcomes() if outcome.state == "complete"]
+        return max(
+            complete, key=lambda outcome: sign(self._space.metric) * (outcome.score or 0), default=None
+        )
+
+    def _finish(self, number: int, state: TrialState, value: float | None, notes: dict[str, Any]) -> Outcome:
+        trial = self._running.pop(number)
+        for name, note in notes.items():
+            trial.set_user_attr(name, note)
+        return _outcome(self._study.tell(trial, value, state))
+
+
+def _suggest(trial: optuna.Trial, name: str, parameter: Parameter) -> Value:
+    if parameter.choices:
+        return parameter.choices[0] if parameter.fixed else trial.suggest_categorical(name, parameter.choices)
+    low, high = parameter.landmarks
+    suggest = trial.suggest_int if isinstance(low, int) else trial.suggest_float
+    return suggest(name, low, high, log=parameter.log)
+
+
+def _outcome(trial: FrozenTrial) -> Outcome:
+    state = STATES[trial.state]
+    seconds = trial.duration.total_seconds() if trial.duration else 0
+    score = trial.value if state == "complete" else None
+    return Outcome(
+        trial.number,
+        state,
+        trial.user_attrs.get("values", {}),
+        trial.params,
+        score,
+        seconds,
+        trial.user_attrs.get("reason"),
+    )

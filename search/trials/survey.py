@@ -1,0 +1,40 @@
+"""What the plan needs to know of this machine and of the space's networks."""
+
+import psutil
+
+from search import hardware
+from search.errors import InputError
+from search.space.parameters import Values
+from search.space.schema import Space
+from search.training import networks
+from search.trials.plan import Cost, Machine
+from search_models import FAMILIES, kernels
+from search_models.family import UnavailableWeights
+from search_models.flops import forward_flops
+
+PROBE_SIZE = 64
+
+
+def machine() -> Machine:
+    return Machine(
+        hardware.cores(), kernels.gpu_count(), psutil.virtual_memory().total, hardware.has_bfloat16()
+    )
+
+
+def fetch_weights(space: Space) -> None:
+    choices = {name: parameter.choices for name, parameter in space.params.items() if parameter.choices}
+    for model in space.model:
+        try:
+            FAMILIES[str(model)](2, PROBE_SIZE).prepare(choices)
+        except UnavailableWeights as error:
+            raise InputError(str(error)) from error
+
+
+def cost(values: Values) -> Cost:
+    family = FAMILIES[str(values["model"])]
+    size = int(values.get("image_size", max(PROBE_SIZE, family.smallest_image)))
+    if size < family.smallest_image:
+        raise InputError(f"'params.image_size': {values['model']} needs at least {family.smallest_image}.")
+    network = networks.build({**values, "image_size": size}, classes=2)
+    whole, trained = forward_flops(network.whole), forward_flops(network.trained)
+    return Cost((whole - trained) / size**2, trained / size**2, family.smallest_image, family.largest_zoom)

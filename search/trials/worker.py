@@ -1,0 +1,35 @@
+"""The Ray actor that runs trials, one after another, a checkpoint at a time."""
+
+import gc
+import os
+from typing import Any
+
+from ray import tune
+
+from search.libraries import load_keras
+from search.training.records import Failed
+
+
+class Worker(tune.Trainable):
+    """Its config holds the `task`, the `trial`, and the `environment` to run in."""
+
+    def setup(self, config: dict[str, Any]) -> None:
+        os.environ.update(config["environment"])
+        load_keras()
+        self.reset_config(config)
+
+    def reset_config(self, config: dict[str, Any]) -> bool:
+        from search.training.trial import cross_validate  # only now are Keras's threads limited
+
+        self._reports = cross_validate(config["task"], config["trial"])
+        gc.collect()
+        return True
+
+    def step(self) -> dict[str, Any]:
+        try:
+            report = next(self._reports)
+        except Exception as error:
+            # Reported, not raised: Tune would discard this worker, and a new one has to import Keras.
+            lines = str(error).strip().splitlines() or [""]
+            report = Failed(f"{type(error).__name__}: {lines[0]}")
+        return {"report": report}

@@ -1,0 +1,1 @@
+"""The built-in spaces, installed as `search.spaces`."""
