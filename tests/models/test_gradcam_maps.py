@@ -26,6 +26,7 @@ def planted(count, seed):
 
 def assert_finds_the_squares(network):
     images, labels, squares = (array[1::2] for array in planted(8, seed=1))
+    assert np.asarray(network(images.astype("float32")))[:, 1].min() > 0.5, "the signal was not learnt"
     heat = gradcam(network, images, labels)
     assert heat.shape == squares.shape
     assert heat.min() >= 0
@@ -61,14 +62,14 @@ def test_a_trained_family_points_at_the_signal(values_of, name, changes):
     [
         ("tiny_resnet", {"freeze_ratio": 0.5}),
         ("tiny_resnet", {"freeze_ratio": 1, "pooling": "all"}),
-        ("tiny_dinov2", {"freeze_ratio": 1}),
+        ("tiny_dinov2", {"freeze_ratio": 1, "pooling": "all"}),
+        pytest.param("dinov2_small", {"freeze_ratio": 1, "pooling": "last"}, marks=pytest.mark.full),
     ],
 )
 def test_transfer_points_at_the_signal_however_it_is_composed(values_of, request, backbone, changes):
+    backbone = request.getfixturevalue(backbone) if backbone.startswith("tiny") else backbone
     family = FAMILIES["transfer"](2, SIZE)
-    network = family.network(
-        values_of(family, backbone=request.getfixturevalue(backbone), head="linear", **changes)
-    )
+    network = family.network(values_of(family, backbone=backbone, head="linear", **changes))
     frozen, trained = network.get_layer(FROZEN), network.get_layer(TRAINED)
     images, labels, _ = planted(16, seed=0)
     train(trained, np.asarray(frozen(images.astype("float32"))), labels)

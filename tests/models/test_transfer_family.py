@@ -188,7 +188,7 @@ def hub(monkeypatch, tmp_path):
 
     class Hub:
         online = True
-        files = {"config.json": json.dumps({"pretrained_cfg": {}}), "model.safetensors": ""}  # noqa: RUF012
+        files = {"config.json": json.dumps({"pretrained_cfg": {}}), "model.safetensors": ""}
 
     def download(repository, name, local_files_only):
         cached = tmp_path / "0123456789abcdef" / name
