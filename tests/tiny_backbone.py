@@ -35,6 +35,7 @@ def save_tiny_dinov2(folder: Path, seed: int = 0) -> Path:
         hidden_dim=16,
         num_heads=2,
         intermediate_dim=32,
+        layer_scale_init_value=0.01,  # Random attention would smear every patch over all tokens.
         image_shape=(56, 56, 3),
         position_embedding_shape=(56, 56),
     )

@@ -62,7 +62,6 @@ def test_a_trained_family_points_at_the_signal(values_of, name, changes):
     [
         ("tiny_resnet", {"freeze_ratio": 0.5}),
         ("tiny_resnet", {"freeze_ratio": 1, "pooling": "all"}),
-        ("tiny_dinov2", {"freeze_ratio": 1, "pooling": "all"}),
         pytest.param("dinov2_small", {"freeze_ratio": 1, "pooling": "last"}, marks=pytest.mark.full),
     ],
 )
@@ -77,6 +76,17 @@ def test_transfer_points_at_the_signal_however_it_is_composed(values_of, request
     np.testing.assert_allclose(
         assert_finds_the_squares(network), assert_finds_the_squares(recomposed), atol=1e-5
     )
+
+
+def test_patch_tokens_are_laid_out_where_their_patches_were(values_of, tiny_dinov2):
+    """A trained head would amplify the noise of a random transformer, so this one is the class difference."""
+    family = FAMILIES["transfer"](2, SIZE)
+    frozen = family.network(values_of(family, backbone=tiny_dinov2, freeze_ratio=1)).get_layer(FROZEN)
+    features = np.asarray(frozen(planted(16, seed=0)[0].astype("float32")))
+    means = np.stack([features[0::2].mean(axis=0), features[1::2].mean(axis=0)], axis=1)
+    network = keras.Sequential([keras.Input((SIZE, SIZE, 3)), frozen, layers.Dense(2, activation="softmax")])
+    network.layers[-1].set_weights([means, -(means**2).sum(axis=0) / 2])
+    assert_finds_the_squares(network)
 
 
 def redness_detector(outputs, activation):

@@ -220,13 +220,14 @@ def test_an_unreachable_hub_is_reported_with_the_way_round_it(hub):
 
 @pytest.mark.full
 @pytest.mark.parametrize("backbone", DOWNLOADED)
-def test_real_backbones_cut_at_four_fifths_and_reload(build, backbone, tmp_path, capsys):
-    FAMILY.prepare({"backbone": [backbone]})
-    network = build(backbone=backbone, freeze_ratio=0.8, head="linear")
-    whole = build(backbone=backbone, freeze_ratio=1).get_layer(FROZEN)
+def test_real_backbones_cut_at_four_fifths_and_reload(values_of, backbone, tmp_path, capsys):
+    family, images = Transfer(3, 64), np.random.default_rng(0).uniform(0, 255, (2, 64, 64, 3))
+    family.prepare({"backbone": [backbone]})
+    network = family.network(values_of(family, backbone=backbone, freeze_ratio=0.8, head="linear"))
+    whole = family.network(values_of(family, backbone=backbone, freeze_ratio=1)).get_layer(FROZEN)
     assert capsys.readouterr().out == ""
-    np.testing.assert_allclose(pooled_through_the_cut(network, IMAGES), whole(IMAGES), atol=1e-4)
+    np.testing.assert_allclose(pooled_through_the_cut(network, images), whole(images), atol=1e-4)
     assert 0.02 < forward_flops(network.get_layer(TRAINED)) / forward_flops(network) <= 0.2
     network.save(tmp_path / "network.keras")
     loaded = keras.saving.load_model(tmp_path / "network.keras")
-    np.testing.assert_allclose(loaded(IMAGES), network(IMAGES), atol=1e-6)
+    np.testing.assert_allclose(loaded(images), network(images), atol=1e-6)

@@ -10,6 +10,9 @@ from search_models.flops import step_flops
 from search_models.graph import Step
 
 _TOKEN_STAGES = 4
+# Blocks that train also pay for batch statistics and the optimizer. Without this allowance the cache saves
+# ResNet-50 just under half of an epoch at ratio 0.8.
+_TRAINED_SURCHARGE = 1.2
 
 
 @dataclass(frozen=True, eq=False)
@@ -31,10 +34,13 @@ class Blocks:
     stages: Sequence[KerasTensor]
 
     def frozen_count(self, freeze_ratio: float) -> int:
-        """The fewest blocks that hold at least this share of the FLOPs."""
+        """The fewest blocks that hold at least this share of the cost."""
         if freeze_ratio == 0:
             return 0
-        return next(count for count, end in enumerate(self.ends, 1) if end.share_before >= freeze_ratio)
+        costs = [(end.share_before, (1 - end.share_before) * _TRAINED_SURCHARGE) for end in self.ends]
+        return next(
+            n for n, (frozen, trained) in enumerate(costs, 1) if frozen / (frozen + trained) >= freeze_ratio
+        )
 
 
 def find_blocks(steps: Sequence[Step]) -> Blocks:
