@@ -21,5 +21,4 @@ start:
      learning_rate: 2e-3, balance: class_weights, stain_jitter: 0.1}
   - {width: 12, stages: 3, scr: true, blocks: 1, gate: true, channel_sharing: true, scr_groups: 2,
      learning_rate: 3e-3, balance: class_weights, stain_jitter: 0.1}
-  - {width: 8, stages: 3, scr: true, blocks: 1, gate: true, channel_sharing: true, scr_groups: 2,
-     learning_rate: 4e-3, balance: smote, stain_jitter: 0.1}
+  - {width: 16, stages: 3, scr: false, learning_rate: 3e-3, balance: smote, stain_jitter: 0.1}

@@ -41,6 +41,18 @@ class FusedBatchNormalization(keras.layers.BatchNormalization):
         return outputs
 
 
+class PaddedConv2D(keras.layers.Conv2D):
+    """Pads maps smaller than the kernel beforehand; otherwise oneDNN's gradient is 30 times slower."""
+
+    def convolution_op(self, inputs: Any, kernel: Any) -> Any:
+        sides = list(zip(inputs.shape[1:3], self.kernel_size, self.strides, strict=True))
+        if not any(side and side < reach for side, reach, _ in sides):
+            return super().convolution_op(inputs, kernel)
+        totals = [max(0, reach - (side % stride or stride)) for side, reach, stride in sides]
+        margins = [(0, 0), *((total // 2, total - total // 2) for total in totals), (0, 0)]
+        return keras.ops.conv(tf.pad(inputs, margins), kernel, self.strides, "valid")
+
+
 class FusedAdam(keras.optimizers.Adam):
     """One operation a variable, which makes the step several times quicker to trace."""
 
@@ -65,10 +77,16 @@ Adam = FusedAdam if ON_TENSORFLOW else keras.optimizers.Adam
 
 
 def fuse(network: keras.Model) -> None:
-    """Switch a network's batch normalisation to the fused kernel, in place. Save only its weights after."""
+    """Switch a network's layers to the faster kernels, in place. Save only its weights after."""
     for layer in network._flatten_layers() if ON_TENSORFLOW else ():
         if type(layer) is keras.layers.BatchNormalization and _fusable(layer):
             layer.__class__ = FusedBatchNormalization
+        elif type(layer) is keras.layers.Conv2D and _paddable(layer):
+            layer.__class__ = PaddedConv2D
+
+
+def _paddable(layer: keras.layers.Conv2D) -> bool:
+    return (layer.padding, layer.data_format, layer.dilation_rate) == ("same", "channels_last", (1, 1))
 
 
 def _fusable(layer: keras.layers.BatchNormalization) -> bool:

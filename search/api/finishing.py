@@ -2,6 +2,7 @@
 
 import tempfile
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
@@ -10,6 +11,7 @@ from search.api.results import LevelScores
 from search.data.samples import Level
 from search.inference.classifier import MANIFEST, Classifier
 from search.scoring.scores import Predictions, Scores, score
+from search.space.recipe import Recipe
 from search.splits.cohort import TEST, Cohort
 from search.splits.splitting import patient_names
 from search.storage import atomic, write_json
@@ -41,6 +43,7 @@ def finish(
             "folder": "member-0",
             "image_size": values["image_size"],
             "weight": 1,
+            "poses": Recipe.of(values).averaged_poses,
             "trial": winner.number,
         }
         _describe(exported, [member], prepared, workspace)
@@ -59,7 +62,7 @@ def finish(
 
 
 def _describe(
-    exported: Path, members: list[dict[str, object]], prepared: Prepared, workspace: Workspace
+    exported: Path, members: list[dict[str, Any]], prepared: Prepared, workspace: Workspace
 ) -> None:
     """The manifest, and keyed hashes of the patients and images that the model has met."""
     dataset, space = prepared.split.dataset, prepared.space

@@ -121,7 +121,7 @@ def _unit(sample: Sample, level: Level | None) -> str:
 
 
 def _path(samples: list[Sample], level: Level | None) -> str:
-    """The user's file, or the deepest folder that holds all of theirs; relative if under the working folder."""
+    """The user's file, or the deepest folder that holds them all; relative to the working folder if in it."""
     tile = len(samples) == 1 and level == "image"
     path = samples[0].path if tile else Path(os.path.commonpath({sample.source for sample in samples}))
     return str(path.relative_to(Path.cwd()) if path.is_relative_to(Path.cwd()) else path)

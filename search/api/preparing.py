@@ -114,7 +114,7 @@ def prepare(space: Space, divided: Split, options: DataOptions, started: float) 
 def _level(space: Space, cohort: Cohort, of_labels: Level) -> Level:
     if space.level and space.level not in cohort.levels:
         raise InputError(
-            f"Scores cannot be given by {space.level}: that needs each image's {space.level} to be known, and "
+            f"Scores cannot be given by {space.level}: each image's {space.level} must be known, with "
             f"one label for each {space.level}. This data allows: {some(cohort.levels)}."
         )
     return space.level or (of_labels if of_labels in cohort.levels else "image")

@@ -77,7 +77,7 @@ def show_result(console: Console, result: Result, workspace: Path) -> None:
         console.print(NOT_SEPARATED, style="yellow")
     if few := [f"{name} ({count})" for name, count in scores.test.patients.items() if count < LEAST_PATIENTS]:
         console.print(
-            f"Under {LEAST_PATIENTS} {tested}, so no interval of their own, and the ones above are too narrow: "
+            f"Under {LEAST_PATIENTS} {tested}, so no interval of their own, and those above are too narrow: "
             f"{some(few)}.",
             style="yellow",
         )
@@ -133,7 +133,7 @@ def _show_plan(console: Console, checked: Checked) -> None:
     )
     for model, family in plan.families.items():
         console.print(
-            f"  {model}: {family.image_size} px, batch {family.batch_size}, about {family.epochs:.2g} epochs"
+            f"  {model}: {family.image_size} px, batch {family.batch_size}, ~{family.epochs:g} epochs"
         )
 
 

@@ -10,6 +10,7 @@ import keras
 import numpy as np
 
 from .images import resize
+from .poses import posed
 
 MANIFEST = "manifest.json"
 FROZEN_FILE = "frozen.keras"
@@ -23,6 +24,8 @@ class Member:
     folder: Path
     image_size: int
     weight: float
+    poses: list[int]
+    """Its predictions are averaged over these."""
 
     @cached_property
     def frozen(self) -> keras.Model | None:
@@ -43,8 +46,11 @@ class Member:
 
     def predict(self, images: np.ndarray) -> np.ndarray:
         size = max(1, BATCH_PIXELS // self.image_size**2)
-        batches = (images[start : start + size] for start in range(0, len(images), size))
-        return np.concatenate([self._average.predict_on_batch(self.resized(batch)) for batch in batches])
+        batches = (self.resized(images[start : start + size]) for start in range(0, len(images), size))
+        run = self._average.predict_on_batch
+        return np.concatenate(
+            [np.mean([run(posed(batch, pose)) for pose in self.poses], axis=0) for batch in batches]
+        )
 
     def resized(self, images: np.ndarray) -> np.ndarray:
         return np.array([resize(image, self.image_size) for image in images], np.float32)
@@ -58,7 +64,7 @@ class Classifier:
         self.store_size: int = self.manifest["store_size"]
         self.ct_window: str = self.manifest["data"]["ct_window"]
         self.members = [
-            Member(folder / member["folder"], member["image_size"], member["weight"])
+            Member(folder / member["folder"], member["image_size"], member["weight"], member["poses"])
             for member in self.manifest["members"]
         ]
 

@@ -16,12 +16,12 @@ from .images import UnreadableImage, decode, resize
 class ServedClassifier(PythonModel):
     """Takes a table whose column `image` holds the bytes of image files."""
 
-    _skip_type_hint_validation = True
-
     def load_context(self, context: PythonModelContext) -> None:
         self._classifier = Classifier(Path(context.artifacts[ARTIFACT]))
 
-    def predict(self, context: PythonModelContext, model_input: Any, params: Any = None) -> pd.DataFrame:
+    def predict(
+        self, context: PythonModelContext, model_input: pd.DataFrame, params: Any = None
+    ) -> pd.DataFrame:
         classifier = self._classifier
         if model_input.empty:
             raise MlflowException.invalid_parameter_value("Give at least one image.")

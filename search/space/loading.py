@@ -55,7 +55,7 @@ def setting_paths() -> dict[str, list[str]]:
 
 def override(content: dict[str, Any], overrides: Mapping[str, Any]) -> set[str]:
     """Apply overrides in place, and return the names of the parameters among them."""
-    parameters = set()
+    parameters: set[str] = set()
     for key, value in overrides.items():
         head, *rest = key.split(".")
         path = [*setting_paths().get(head, ["params", head]), *rest]

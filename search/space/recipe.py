@@ -17,6 +17,13 @@ class Augmentation(Section):
     contrast_jitter: Strength = 0.0
     warp: Strength = 0.0
 
+    @property
+    def allowed_poses(self) -> tuple[int, ...]:
+        """As `inference.poses` numbers them."""
+        if self.rotations:
+            return tuple(range(4 if self.flips == "none" else 8))
+        return {"none": (0,), "horizontal": (0, 4), "both": (0, 4, 2, 6)}[self.flips]
+
 
 class Recipe(Augmentation):
     """`None` leaves a setting to the plan."""
@@ -32,7 +39,13 @@ class Recipe(Augmentation):
     batch_size: Annotated[int, Field(ge=2, le=4096)] | None = None
     epochs: PositiveInt | None = None
     max_epochs: PositiveInt = 30
-    views: Annotated[int, Field(ge=1, le=16)] = 2
+    poses: Annotated[int, Field(ge=1, le=8)] = 1
+    views: Annotated[int, Field(ge=0, le=16)] = 1
+
+    @property
+    def averaged_poses(self) -> tuple[int, ...]:
+        """Those that a prediction is averaged over."""
+        return self.allowed_poses[: self.poses]
 
     @classmethod
     def of(cls, values: Mapping[str, Any]) -> Self:

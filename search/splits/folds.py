@@ -10,7 +10,7 @@ ATTEMPTS = 20
 
 
 def strata(groups: np.ndarray, labels: np.ndarray) -> np.ndarray:
-    """For each group in `np.unique(groups)`, its rarest class: the one that a split could most easily lose."""
+    """For each group in `np.unique(groups)`, its rarest class: the one a split could most easily lose."""
     names, position = np.unique(groups, return_inverse=True)
     present = np.zeros((len(names), labels.max() + 1), bool)
     present[position, labels] = True

@@ -108,8 +108,9 @@ def _refuse_shared_patients(dataset: Dataset, test: np.ndarray) -> None:
     samples = (dataset.samples[position] for position in np.flatnonzero(both))
     if shared := sorted({owner for sample in samples if (owner := sample.patient)}):
         raise InputError(
-            f"The test folder shares {len(shared):,} patients with training: {some(shared, 20)}. Move each "
-            "patient's images to one side, or merge the folders and let the search set test patients aside."
+            f"The test folder shares {len(shared):,} patients with training: {some(shared, 20)}. "
+            "Move each patient's images to one side, or merge the folders and let the search set test "
+            "patients aside."
         )
 
 

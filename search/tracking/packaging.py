@@ -53,7 +53,7 @@ def package(classifier: Path, classes: Sequence[str], layer_packages: Iterable[s
             python_model=str(entry),
             code_paths=[str(code)],
             artifacts={ARTIFACT: str(classifier)},
-            signature=ModelSignature(Schema([ColSpec("binary", "image")]), Schema(outputs)),
+            signature=ModelSignature(Schema([ColSpec("binary", "image")]), Schema([*outputs])),
             pip_requirements=[f"{name}=={version(name)}" for name in packages],
         )
     return scratch / "model"

@@ -55,7 +55,7 @@ def register(
         name, logged.artifact_location, run.id, dict(tags), description=description, model_id=logged.model_id
     ).version
     client.set_registered_model_alias(name, CHALLENGER, version)
-    return Registered(name=name, version=version, uri=f"models:/{name}/{version}")
+    return Registered(name=name, version=int(version), uri=f"models:/{name}/{version}")
 
 
 def resolve(client: MlflowClient, reference: str) -> ModelVersion:

@@ -1,13 +1,17 @@
 """The cache of a frozen part's activations, shared by epochs, folds, trials and searches."""
 
+import os
 import time
+from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass
+from itertools import product
 from pathlib import Path
 
 import numpy as np
 from filelock import FileLock, Timeout
 
+from search.space.recipe import Recipe
 from search.storage import FORMAT, atomic, digest
 from search.training.augmentation import augment
 from search.training.clock import OutOfTime
@@ -26,39 +30,49 @@ class ActivationCache:
     budget_bytes: float
 
     def get(
-        self, network: Network, pixels: Pixels, source: str, views: int, deadline: float
+        self, network: Network, pixels: Pixels, source: str, recipe: Recipe, deadline: float
     ) -> Activations | None:
-        """Up to `views` views of all samples, or None if the budget does not hold one.
+        """The recipe's poses and random views of all samples, or None if the budget does not hold the poses.
 
         `source` identifies the pixel store and the precision. OutOfTime is raised as soon as it is clear
-        that the first view cannot be ready by `deadline`; further views are only left out.
+        that the poses cannot be ready by `deadline`; random views are only left out.
         """
         assert network.frozen is not None
         shape = (len(pixels.rows), *network.frozen.output_shape[1:])
-        size = 2 * int(np.prod(shape))
+        size, poses = 2 * int(np.prod(shape)), len(recipe.averaged_poses)
         key = digest(FORMAT, network.frozen_key, source, pixels.rows.tobytes())
-        names = [key] + [digest(key, pixels.augmentation, view) for view in range(1, views)]
+        names = [digest(key, pose) for pose in recipe.averaged_poses]
+        names += [digest(key, pixels.augmentation, poses + view) for view in range(recipe.views)]
         paths = [self.folder / f"{name}.npy" for name in names[: int(self.budget_bytes // size)]]
-        if not paths:
+        if len(paths) < poses:
             return None
         self.folder.mkdir(parents=True, exist_ok=True)
+        forward = kernels.forward(network.frozen)
+
+        def compute(view: int) -> None:
+            rng = np.random.default_rng(view)
+            batches = np.array_split(np.arange(shape[0]), range(BATCH, shape[0], BATCH))
+            images = (
+                pixels.plain(batch, view)
+                if view < poses
+                else augment(pixels.plain(batch), pixels.augmentation, rng)
+                for batch in batches
+            )
+            still_needed = sum(not path.exists() for path in paths[view:poses]) or 1
+            self._make_room(size)
+            _write(map(forward, images), shape, paths[view], (deadline - time.time()) / still_needed)
+
         ready: dict[int, np.ndarray] = {}
         # While another worker computes one view, this one takes the next, and only then waits.
-        for patience in (0, -1):
-            for view, path in enumerate(paths):
-                try:
-                    with FileLock(path.with_suffix(".lock"), timeout=patience):
-                        if view not in ready and not path.exists():
-                            self._make_room(size)
-                            _compute(network, pixels, view, shape, path, deadline)
-                        ready.setdefault(view, np.load(path, mmap_mode="r"))
-                        path.touch()
-                except Timeout:
-                    continue
-                except OutOfTime:
-                    if view == 0:
-                        raise
-        return Activations([np.asarray(ready[view]) for view in sorted(ready)])
+        for patience, view in product((0, -1), range(len(paths))):
+            tolerated = (Timeout,) if view < poses else (Timeout, OutOfTime)
+            with suppress(*tolerated), FileLock(paths[view].with_suffix(".lock"), timeout=patience):
+                if view not in ready:
+                    if not paths[view].exists():
+                        compute(view)
+                    ready[view] = np.asarray(np.load(paths[view], mmap_mode="r"))
+                    os.utime(paths[view])
+        return Activations([ready[view] for view in sorted(ready)])
 
     def _make_room(self, needed: int) -> None:
         """Remove what was used longest ago. A trial that has a file open keeps reading it."""
@@ -72,19 +86,13 @@ class ActivationCache:
                 path.unlink(missing_ok=True)
 
 
-def _compute(
-    network: Network, pixels: Pixels, view: int, shape: tuple[int, ...], path: Path, deadline: float
-) -> None:
-    forward = kernels.forward(network.frozen)
-    rng = np.random.default_rng(view)
-    started = None
+def _write(batches: Iterator[np.ndarray], shape: tuple[int, ...], path: Path, seconds: float) -> None:
+    started = 0.0
     with atomic(path) as scratch, scratch.open("wb") as file:
         np.lib.format.write_array_header_1_0(file, {"descr": "<f2", "fortran_order": False, "shape": shape})
-        for start in range(0, shape[0], BATCH):
-            images = pixels.plain(np.arange(start, min(start + BATCH, shape[0])))
-            images = augment(images, pixels.augmentation, rng) if view else images
-            file.write(forward(images).clip(-LARGEST, LARGEST).astype("<f2").tobytes())
+        for done, batch in enumerate(batches):
+            file.write(batch.clip(-LARGEST, LARGEST).astype("<f2").tobytes())
             started = started or time.time()  # the first batch includes tracing
             spent = time.time() - started
-            if start and spent > SECONDS_TO_JUDGE and started + spent * shape[0] / start > deadline:
-                raise OutOfTime(f"its frozen part needs about {spent * shape[0] / start:.0f} s")
+            if done and spent > SECONDS_TO_JUDGE and spent * shape[0] / (done * BATCH) > seconds:
+                raise OutOfTime("its frozen part is too slow for the time allowed")

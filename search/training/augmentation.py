@@ -3,6 +3,7 @@
 import cv2
 import numpy as np
 
+from search.inference.poses import posed
 from search.space.recipe import Augmentation
 
 # The optical density of haematoxylin and eosin in red, green and blue (Ruifrok and Johnston, 2001).
@@ -14,7 +15,8 @@ UNMIX = np.linalg.inv(STAINS)
 def augment(images: np.ndarray, settings: Augmentation, rng: np.random.Generator) -> np.ndarray:
     """(n, size, size, 3) float32 pixels in 0-255, changed in place and returned."""
     for image in images:
-        image[...] = _posed(image, settings, rng)
+        warped = _warped(image, settings.warp, rng) if settings.warp else image
+        image[...] = posed(warped, rng.choice(settings.allowed_poses))
     if settings.stain_jitter:
         _jitter_stains(images, settings.stain_jitter, rng)
     if settings.contrast_jitter:
@@ -24,19 +26,12 @@ def augment(images: np.ndarray, settings: Augmentation, rng: np.random.Generator
     return images.clip(0, 255, out=images)
 
 
-def _posed(image: np.ndarray, settings: Augmentation, rng: np.random.Generator) -> np.ndarray:
-    mirror, invert, turns = rng.integers((2, 2, 4))
-    if settings.warp:
-        size = len(image)
-        tilt, zoom, *shift = rng.uniform(-1, 1, 4) * settings.warp
-        matrix = cv2.getRotationMatrix2D((size / 2, size / 2), 90 * tilt, 1 + zoom / 2)
-        matrix[:, 2] += np.multiply(shift, size / 2)
-        image = cv2.warpAffine(image, matrix, (size, size), borderMode=cv2.BORDER_REFLECT)
-    if mirror and settings.flips != "none":
-        image = image[:, ::-1]
-    if invert and settings.flips == "both":
-        image = image[::-1]
-    return np.rot90(image, turns) if settings.rotations else image
+def _warped(image: np.ndarray, strength: float, rng: np.random.Generator) -> np.ndarray:
+    size = len(image)
+    tilt, zoom, *shift = rng.uniform(-1, 1, 4) * strength
+    matrix = cv2.getRotationMatrix2D((size / 2, size / 2), 90 * tilt, 1 + zoom / 2)
+    matrix[:, 2] += np.multiply(shift, size / 2)
+    return cv2.warpAffine(image, matrix, (size, size), borderMode=cv2.BORDER_REFLECT)
 
 
 def _jitter_stains(images: np.ndarray, strength: float, rng: np.random.Generator) -> None:

@@ -53,4 +53,5 @@ class Pace:
             return by_steps
         spent = time.time() - self._start
         scoring = FORWARD_SHARE * self._batches_to_score * spent / (self.done - 1)
-        return max(by_steps, spent / max(self._end - self._start - scoring, 1e-6))
+        allowed = self._end - self._start
+        return max(by_steps, spent / max(allowed - scoring, allowed / 3, 1e-6))

@@ -7,6 +7,7 @@ from typing import Protocol
 import numpy as np
 
 from search.inference.images import resize
+from search.inference.poses import posed
 from search.space.recipe import Augmentation
 from search.training.augmentation import augment
 
@@ -14,7 +15,8 @@ from search.training.augmentation import augment
 class Inputs(Protocol):
     """Float32 batches, for positions of samples in the cohort."""
 
-    def plain(self, positions: np.ndarray) -> np.ndarray: ...
+    def plain(self, positions: np.ndarray, view: int = 0) -> np.ndarray:
+        """In the pose that has this place among those allowed."""
 
     def varied(self, parents: np.ndarray, blend: np.ndarray, rng: np.random.Generator) -> np.ndarray:
         """Augmented blends of pairs of samples."""
@@ -30,8 +32,8 @@ class Pixels:
     size: int
     augmentation: Augmentation
 
-    def plain(self, positions: np.ndarray) -> np.ndarray:
-        return self._resized(positions, self.size)
+    def plain(self, positions: np.ndarray, view: int = 0) -> np.ndarray:
+        return posed(self._resized(positions, self.size), self.augmentation.allowed_poses[view])
 
     def varied(self, parents: np.ndarray, blend: np.ndarray, rng: np.random.Generator) -> np.ndarray:
         return augment(_blended(self.plain, parents, blend), self.augmentation, rng)
@@ -46,10 +48,10 @@ class Pixels:
 @dataclass(frozen=True)
 class Activations:
     views: Sequence[np.ndarray]
-    """The first is of the plain images, each of the others of one augmentation of them."""
+    """The poses that predictions are averaged over, then any random augmentations."""
 
-    def plain(self, positions: np.ndarray) -> np.ndarray:
-        return self.views[0][positions].astype(np.float32)
+    def plain(self, positions: np.ndarray, view: int = 0) -> np.ndarray:
+        return self.views[view][positions].astype(np.float32)
 
     def varied(self, parents: np.ndarray, blend: np.ndarray, rng: np.random.Generator) -> np.ndarray:
         def any_view(positions: np.ndarray) -> np.ndarray:

@@ -1,6 +1,7 @@
 """A network with its optimiser, traced once and reset for each fold."""
 
 import math
+from typing import Any
 
 import keras
 import numpy as np
@@ -31,21 +32,32 @@ class Learner:
     def train(self, inputs: np.ndarray, labels: np.ndarray, weights: np.ndarray, rate: float) -> float:
         self._optimizer.learning_rate.assign(rate)
         loss = self._step(inputs, labels, weights)
-        if not math.isfinite(loss):
-            raise FloatingPointError("the loss is not a number; try a lower learning_rate")
+        _require_finite(loss)
         return loss
 
-    def predict(self, inputs: Inputs, positions: np.ndarray) -> np.ndarray:
+    def predict(self, inputs: Inputs, positions: np.ndarray, poses: int = 1) -> np.ndarray:
+        """Probabilities, averaged over the first few poses."""
         size = max(8, BATCH_VALUES // math.prod(self.network.input_shape[1:]))
-        batches = (positions[start : start + size] for start in range(0, len(positions), size))
-        probabilities = np.concatenate([self._forward(inputs.plain(batch)) for batch in batches])
-        if not np.isfinite(probabilities).all():
-            raise FloatingPointError("the predictions are not numbers; try a lower learning_rate")
+        batches = [positions[start : start + size] for start in range(0, len(positions), size)]
+        probabilities = np.mean(
+            [
+                np.concatenate([self._forward(inputs.plain(batch, view)) for batch in batches])
+                for view in range(poses)
+            ],
+            axis=0,
+        )
+        # A ReLU can turn NaN into zero, so a ruined network may still give numbers.
+        _require_finite(probabilities, *(weight.value for weight in self.network.weights))
         return probabilities
 
 
+def _require_finite(*values: Any) -> None:
+    if not all(np.isfinite(value).all() for value in values):
+        raise FloatingPointError("training diverged; try a lower learning_rate")
+
+
 def _optimizer(recipe: Recipe) -> keras.Optimizer:
-    options = {"learning_rate": recipe.learning_rate, "weight_decay": recipe.weight_decay or None}
+    options: dict[str, Any] = {"learning_rate": recipe.learning_rate, "weight_decay": recipe.weight_decay or None}
     if recipe.optimizer == "sgd":
         return keras.optimizers.SGD(momentum=0.9, nesterov=True, **options)
     return {"adam": kernels.Adam, "adabound": AdaBound}[recipe.optimizer](**options)

@@ -41,7 +41,7 @@ def cross_validate(task: Task, trial: Trial) -> Iterator[Report]:
         return
     allowance = replace(trial.allowance, seconds=trial.allowance.seconds - building)
     end = allowance.deadline if recipe.epochs else allowance.end()
-    learner = Learner(model, recipe)
+    learner, poses = Learner(model, recipe), len(recipe.averaged_poses)
 
     aucs: list[float] = []
     for fold, held_out in enumerate(masks := cohort.held_out):
@@ -53,11 +53,14 @@ def cross_validate(task: Task, trial: Trial) -> Iterator[Report]:
         rng = np.random.default_rng([task.seed, trial.number, fold])
         fold_end = time.time() + (end - time.time()) / (len(masks) - fold)
         for rung in fit(
-            learner, inputs, cohort, np.flatnonzero(~held_out), recipe, rng, fold_end, len(scored)
+            learner, inputs, cohort, np.flatnonzero(~held_out), recipe, rng, fold_end, len(scored) * poses
         ):
             final = rung.number == RUNGS
             positions = scored if final else glimpse
-            seen, probabilities = cohort.take(positions), learner.predict(inputs, positions)
+            seen, probabilities = (
+                cohort.take(positions),
+                learner.predict(inputs, positions, poses if final else 1),
+            )
             auc = Predictions(seen.labels, probabilities, seen.groups).value("roc_auc")
             running, score = float(np.mean([*aucs, auc])), None
             if final:
@@ -86,6 +89,6 @@ def _inputs(
     if network.frozen is not None:
         cache = ActivationCache(task.cache / "activations", task.cache_gb * 1e9)
         source = f"{task.pixels.stem} {task.precision}"
-        if cached := cache.get(network, pixels, source, recipe.views, trial.allowance.preparation_end()):
+        if cached := cache.get(network, pixels, source, recipe, trial.allowance.preparation_end()):
             return network.trained, cached
     return network.whole, pixels

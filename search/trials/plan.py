@@ -17,8 +17,8 @@ from search.space.recipe import Recipe
 from search.space.schema import Space, seconds
 
 SIZES = (32, 48, 64, 96, 128, 160, 224)
-CORE_FLOPS = 4.5e10
-GPU_SHARE_FLOPS = 1.5e12
+CORE_FLOPS = 8e10
+GPU_SHARE_FLOPS = 3e12
 STEP_OVERHEAD_SECONDS = 0.002
 START_SECONDS = 12
 FINISH_SECONDS = 12
@@ -117,7 +117,8 @@ def make(
         model: _Sizer(space, Recipe.of(values), cost_of(values), speed, trial_seconds)
         for model, values in typical.items()
     }
-    images = min(work.training_images, max(sizer.affordable_images() for sizer in sizers.values()))
+    affordable = max(sizer.affordable_images() for sizer in sizers.values()) if total else sys.maxsize
+    images = min(work.training_images, affordable)
     families = {
         model: sizer.plan(images, work.native_size, machine.gpus > 0) for model, sizer in sizers.items()
     }
@@ -155,7 +156,7 @@ def _trial_seconds(
     folds = space.splits.folds * space.splits.repeats
     if total is None:
         return folds * UNTIMED_FOLD_SECONDS
-    wanted = trials or space.least_trials or max(3, workers * int(math.sqrt(total / 120)))
+    wanted = trials or space.least_trials or max(3, workers * int(math.sqrt(total / 60)))
     return max(available / math.ceil(wanted / workers), TRACING_SECONDS + folds * LEAST_FOLD_SECONDS)
 
 
@@ -172,6 +173,10 @@ class _Sizer:
         return self.space.splits.folds * self.space.splits.repeats
 
     @property
+    def poses(self) -> int:
+        return len(self.recipe.averaged_poses)
+
+    @property
     def trained_share(self) -> float:
         return 1 - 1 / self.space.splits.folds
 
@@ -180,11 +185,17 @@ class _Sizer:
         return 3 * self.cost.trained_flops * size**2 / self.speed + STEP_OVERHEAD_SECONDS / 32
 
     def frozen_seconds(self, size: int) -> float:
-        return self.recipe.views * self.cost.frozen_flops * size**2 / self.speed
+        """For one image, in all its cached views."""
+        return (self.poses + self.recipe.views) * self.cost.frozen_flops * size**2 / self.speed
 
     def test_seconds(self, size: int) -> float:
         """For one image, through every fold's network."""
-        return (self.cost.frozen_flops + self.folds * self.cost.trained_flops) * size**2 / self.speed
+        return (
+            self.poses
+            * (self.cost.frozen_flops + self.folds * self.cost.trained_flops)
+            * size**2
+            / self.speed
+        )
 
     def epoch_seconds(self, images: int, size: int) -> float:
         """For one epoch in every fold."""
@@ -216,7 +227,7 @@ class _Sizer:
         possible = max(self.trial_seconds - TRACING_SECONDS, 1) / self.epoch_seconds(images, size)
         epochs = self.recipe.epochs or min(self.recipe.max_epochs, possible)
         # A short fold learns more from many small steps than from a few large ones.
-        batch = 16 if epochs * fold_images < 16_000 else 64 if gpu and fold_images > 5000 else 32
+        batch = 16 if epochs * fold_images < 8000 else 64 if gpu and fold_images > 5000 else 32
         return FamilyPlan(
             image_size=size, batch_size=self.recipe.batch_size or batch, epochs=round(epochs, 1) or 0.1
         )
@@ -224,5 +235,8 @@ class _Sizer:
     def least_seconds(self, images: int, plan: FamilyPlan) -> float:
         """For a trial that is worth running: its fixed epochs, or else half of one."""
         training = (self.recipe.epochs or 0.5) * self.epoch_seconds(images, plan.image_size)
-        first_view = images * self.frozen_seconds(plan.image_size) / self.recipe.views
-        return TRACING_SECONDS + max(self.folds * LEAST_FOLD_SECONDS, training) + first_view
+        return (
+            TRACING_SECONDS
+            + max(self.folds * LEAST_FOLD_SECONDS, training)
+            + images * self.frozen_seconds(plan.image_size)
+        )

@@ -10,7 +10,7 @@ from optuna.trial import FrozenTrial, TrialState
 from sqlalchemy import URL
 
 from search.scoring.metrics import sign
-from search.space.parameters import Parameter, Value, Values
+from search.space.parameters import Parameter, Values
 from search.space.schema import Space
 from search.training.records import RUNGS, Checkpoint, Completed
 from search.trials.pruner import PeerPruner
@@ -82,7 +82,7 @@ class Study:
 
     def should_prune(self, number: int, checkpoint: Checkpoint) -> bool:
         trial = self._running[number]
-        # The sampler ranks pruned trials by these values in the study's direction; the pruner undoes the sign.
+        # Signed, because the sampler ranks pruned trials by these values in the study's direction.
         trial.report(sign(self._space.metric) * checkpoint.running_auc, checkpoint.step)
         return not checkpoint.last and trial.should_prune()
 
@@ -110,7 +110,7 @@ class Study:
         return _outcome(self._study.tell(trial, value, state))
 
 
-def _suggest(trial: optuna.Trial, name: str, parameter: Parameter) -> Value:
+def _suggest(trial: optuna.Trial, name: str, parameter: Parameter) -> Any:
     if parameter.choices:
         return parameter.choices[0] if parameter.fixed else trial.suggest_categorical(name, parameter.choices)
     low, high = parameter.landmarks

@@ -1,5 +1,8 @@
 """What the plan needs to know of this machine and of the space's networks."""
 
+import math
+
+import keras
 import psutil
 
 from search import hardware
@@ -10,9 +13,12 @@ from search.training import networks
 from search.trials.plan import Cost, Machine
 from search_models import FAMILIES, kernels
 from search_models.family import UnavailableWeights
-from search_models.flops import forward_flops
+from search_models.flops import step_flops
+from search_models.graph import graph_of, steps_of
 
 PROBE_SIZE = 64
+FLOPS_A_VALUE = 60
+"""Writing one activation to memory takes about as long as this much arithmetic."""
 
 
 def machine() -> Machine:
@@ -36,5 +42,15 @@ def cost(values: Values) -> Cost:
     if size < family.smallest_image:
         raise InputError(f"'params.image_size': {values['model']} needs at least {family.smallest_image}.")
     network = networks.build({**values, "image_size": size}, classes=2)
-    whole, trained = forward_flops(network.whole), forward_flops(network.trained)
+    whole, trained = _work(network.whole), _work(network.trained)
     return Cost((whole - trained) / size**2, trained / size**2, family.smallest_image, family.largest_zoom)
+
+
+def _work(network: keras.Model) -> int:
+    """Operations in a forward pass, with memory traffic counted in: it is most of a light network's time."""
+    return sum(
+        _work(step.operation)
+        if graph_of(step.operation) is not None
+        else step_flops(step) + FLOPS_A_VALUE * sum(math.prod(output.shape[1:]) for output in step.outputs)
+        for step in steps_of(network)
+    )

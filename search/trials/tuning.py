@@ -21,7 +21,7 @@ def run_trials(conductor: Conductor, task: Task, plan: Plan) -> None:
     threads = str(max(1, plan.cores // plan.workers))
     environment = {"HOME": str(Path.home()), "TF_NUM_INTEROP_THREADS": "1"}
     environment |= dict.fromkeys(("TF_NUM_INTRAOP_THREADS", "OMP_NUM_THREADS"), threads)
-    shared = {"task": task, "environment": environment}
+    shared = {"task": task, "environment": environment, "folder": str(Path.cwd())}
     try:
         with local_cluster(plan.workers, plan.gpus) as scratch, warnings.catch_warnings(action="ignore"):
             tune.run(

@@ -11,10 +11,11 @@ from search.training.records import Failed
 
 
 class Worker(tune.Trainable):
-    """Its config holds the `task`, the `trial`, and the `environment` to run in."""
+    """Its config holds the `task`, the `trial`, and the `environment` and `folder` to run in."""
 
     def setup(self, config: dict[str, Any]) -> None:
         os.environ.update(config["environment"])
+        os.chdir(config["folder"])  # a space may name weights by a relative path
         load_keras()
         self.reset_config(config)
 

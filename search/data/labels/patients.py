@@ -1,12 +1,14 @@
 """Whose image each sample is."""
 
 import re
+from dataclasses import replace
 from functools import cache
 
 from search.data.labels.entries import Entry, usable
 from search.data.labels.namings import known_patient, patient_id, plain_id, slide_of_tile
 from search.data.labels.suggestions import NUMBERED_PATIENT, how_to_give_patients, suggestion
 from search.errors import InputError, some
+from search.slides.folder import read_record
 
 FROM_DICOM = "DICOM headers"
 FROM_SLIDES = "slide names, each slide being one patient"
@@ -19,11 +21,15 @@ def from_column(name: str) -> str:
 
 
 def find_slides(entries: list[Entry]) -> None:
+    record_of = cache(read_record)
     for entry in entries:
         if entry.sample.modality == "SM":
             entry.slide_name, entry.tiled = entry.stem, True
         elif slide := slide_of_tile(entry.name):
             entry.slide, entry.slide_name, entry.tiled = slide, slide, True
+            # The tiler's record tells namesakes apart, and keeps the patient of a DICOM slide.
+            if (record := record_of(entry.sample.path.parent)) and record.name == slide:
+                entry.slide, entry.sample = record.source, replace(entry.sample, patient=record.patient)
 
 
 def from_files(entries: list[Entry]) -> None:

@@ -1,0 +1,88 @@
+"""Driving the installed command as a user does, while watching every process that it starts."""
+
+import ipaddress
+import json
+import os
+import sys
+import tempfile
+import time
+from contextlib import suppress
+from dataclasses import dataclass
+from pathlib import Path
+
+import mlflow
+import psutil
+import pytest
+
+PROGRAM = Path(sys.executable).with_name("search")
+
+
+@dataclass
+class Finished:
+    code: int
+    out: str
+    err: str
+    seconds: float
+    addresses: set
+    survivors: list
+
+    @property
+    def json(self):
+        assert self.code == 0, self.err
+        return json.loads(self.out)
+
+
+@dataclass
+class Shell:
+    folder: Path
+    program: Path = PROGRAM
+
+    def __call__(self, *arguments, meanwhile=lambda process: None):
+        environment = {name: value for name, value in os.environ.items() if name != "MLFLOW_TRACKING_URI"}
+        seen, addresses, started = set(), set(), time.time()
+        with tempfile.TemporaryFile("w+") as out, tempfile.TemporaryFile("w+") as err:
+            command = [self.program, *map(str, arguments)]
+            process = psutil.Popen(command, cwd=self.folder, env=environment, stdout=out, stderr=err)
+            while process.poll() is None:
+                if time.time() - started > 400:
+                    process.terminate()
+                with suppress(psutil.Error):
+                    for one in [process, *process.children(recursive=True)]:
+                        seen.add(one)
+                        addresses |= {end.ip for link in one.net_connections() for end in link[3:5] if end}
+                meanwhile(process)
+                time.sleep(0.5)
+            seconds = time.time() - started
+            alive = psutil.wait_procs(seen - {process}, timeout=3)[1]
+            survivors = [one for one in alive if one.status() != psutil.STATUS_ZOMBIE]
+            out.seek(0), err.seek(0)
+            return Finished(
+                process.returncode, out.read(), err.read(), seconds, set(map(_plain, addresses)), survivors
+            )
+
+    @property
+    def mlflow(self):
+        uri = f"sqlite:///{self.folder / 'mlflow.db'}"
+        return mlflow.MlflowClient(uri, uri)
+
+    def runs(self):
+        """The parent runs and the trials' runs, each oldest first."""
+        experiments = [experiment.experiment_id for experiment in self.mlflow.search_experiments()]
+        runs = self.mlflow.search_runs(experiments, order_by=["start_time"])
+        children = [run for run in runs if "mlflow.parentRunId" in run.data.tags]
+        return [run for run in runs if "mlflow.parentRunId" not in run.data.tags], children
+
+
+def _plain(text):
+    address = ipaddress.ip_address(text)
+    return getattr(address, "ipv4_mapped", None) or address
+
+
+@pytest.fixture
+def shell(tmp_path):
+    return Shell(tmp_path)
+
+
+@pytest.fixture(scope="module")
+def shared_shell(tmp_path_factory):
+    return Shell(tmp_path_factory.mktemp("work"))

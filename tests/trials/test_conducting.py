@@ -1,0 +1,118 @@
+"""Proposing, pruning and ranking, on invented curves."""
+
+import time
+
+import pytest
+
+from search.errors import SearchError
+from search.space.schema import Space
+from search.training.records import Abandoned, Checkpoint, Completed, Failed
+from search.trials.conductor import Conductor
+from search.trials.plan import FamilyPlan, Plan
+from search.trials.study import Study
+from search.workspace import SearchFolder
+
+RANGE = {"learning_rate": {"low": 1e-4, "high": 1e-2, "log": True}}
+
+
+@pytest.fixture
+def start(tmp_path):
+    def start(params=RANGE, trials=None, seconds=None, elapsed=0, seed=0, **settings):
+        folder = SearchFolder(tmp_path / str(len(list(tmp_path.iterdir()))))
+        folder.path.mkdir()
+        plan = Plan(
+            **dict.fromkeys(("workers", "cores", "training_images", "test_images"), 1),
+            gpus=0,
+            precision="float32",
+            trials=trials,
+            seconds=seconds,
+            trial_seconds=90,
+            finish_seconds=10,
+            families={"rccgnet": FamilyPlan(image_size=32, batch_size=8, epochs=3)},
+        )
+        study = Study(folder, Space(model="rccgnet", params=params, **settings), seed)
+        return Conductor(study, plan, folder, time.time() - elapsed, []), study
+
+    return start
+
+
+def play(conductor, curve, score=None):
+    """Run the next trial along a curve of twelve values; returns the step at which it ended."""
+    number = conductor.next_trial().number
+    for step, auc in enumerate(curve, 1):
+        if not conductor.report(number, Checkpoint((step - 1) // 4, step, 1, 1, auc, auc, None, step == 12)):
+            return step
+    conductor.report(number, Completed(score or curve[-1], 1, 1, None))
+    return 12
+
+
+def test_a_pruned_trial_cannot_win(start):
+    conductor, study = start()
+    for final in (0.70, 0.72, 0.71):
+        play(conductor, [0.99] * 4 + [0.8] * 7 + [final])
+    assert play(conductor, [0.95] * 12) == 1
+    assert [(one.state, one.score) for one in study.outcomes()[2:]] == [("complete", 0.71), ("pruned", None)]
+    assert conductor.winner().number == 1
+
+
+@pytest.mark.parametrize("metric", ["roc_auc", "log_loss"])
+def test_trials_are_pruned_within_and_between_folds_but_not_the_first_three(start, metric):
+    conductor, _ = start(metric=metric)
+    assert [play(conductor, [auc] * 12) for auc in (0.9, 0.88, 0.5)] == [12, 12, 12]
+    assert play(conductor, [0.6] * 12) == 1
+    assert play(conductor, [0.875] * 12) == 4
+    assert play(conductor, [0.95] * 7 + [0.8] * 5) == 8
+    assert play(conductor, [0.95] * 11 + [0.6]) == 12
+
+
+def test_the_lowest_log_loss_wins(start):
+    conductor, _ = start(metric="log_loss")
+    for loss in (0.5, 0.3, 0.4):
+        play(conductor, [0.9] * 12, loss)
+    assert conductor.winner().score == 0.3
+
+
+def test_starts_come_first_and_proposals_repeat_with_the_seed(start):
+    def rates(seed):
+        conductor, _ = start(start=[{"learning_rate": 5e-3}], seed=seed)
+        return [conductor.next_trial().values["learning_rate"] for _ in range(3)]
+
+    assert rates(0)[0] == 5e-3
+    assert rates(0) == rates(0) != rates(1)
+
+
+def test_a_small_space_has_each_configuration_tried_once(start):
+    conductor, _ = start({"scr": [True, False], "blocks": {"choices": [1, 2], "when": {"scr": True}}})
+    tried = [
+        (trial.values["scr"], trial.values.get("blocks", 0)) for trial in iter(conductor.next_trial, None)
+    ]
+    assert sorted(tried) == [(False, 0), (True, 1), (True, 2)]
+
+
+def test_the_limit_of_trials_is_kept(start):
+    assert len(list(iter(start(trials=5)[0].next_trial, None))) == 5
+
+
+def test_no_trial_starts_at_the_end_but_the_only_one_is_never_cut_off(start):
+    conductor, _ = start(seconds=100, elapsed=99)
+    trial = conductor.next_trial()
+    assert conductor.next_trial() is None
+    assert not conductor.overdue()
+    conductor.report(trial.number, Completed(0.9, 1, 1, None))
+    assert conductor.overdue()
+
+
+def test_a_search_whose_first_trials_all_fail_stops_with_the_cause(start):
+    conductor, _ = start()
+    for trial in iter(conductor.next_trial, None):
+        conductor.report(trial.number, Failed("no memory"))
+    with pytest.raises(SearchError, match="3 × no memory"):
+        conductor.winner()
+
+
+def test_one_failure_costs_one_trial(start):
+    conductor, study = start()
+    conductor.report(conductor.next_trial().number, Failed("no memory"))
+    conductor.report(conductor.next_trial().number, Abandoned("too slow"))
+    play(conductor, [0.8] * 12)
+    assert [one.state for one in study.outcomes()] == ["failed", "pruned", "complete"]
