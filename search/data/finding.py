@@ -1,17 +1,16 @@
 """Walking the user's folders, and handing each file to the reader that claims it."""
 
-import os
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
-from search.data.readers import dicom, images, slides
+from search.data.readers import dicom, images, masks, slides
 from search.data.samples import Excluded, Found, Reading
 from search.errors import InputError
+from search.walking import walk
 
 READERS = (slides, images, dicom)
 """In the order in which they are asked: a slide may be a TIFF or a DICOM file."""
 
-CLUTTER = {"__macosx", "thumbs.db", "desktop.ini", "_overviews"}
 NOT_IMAGES = {".csv", ".tsv", ".xlsx", ".json", ".txt", ".md"}
 
 
@@ -27,9 +26,11 @@ def find(paths: Sequence[Path], reading: Reading) -> Found:
         else:
             if path.suffix.lower() not in NOT_IMAGES:
                 found.excluded.append(Excluded(path, "not a PNG, JPEG, TIFF, BMP, slide or DICOM file"))
+    left_out = masks.among([path for claims in claimed for path in claims], set(paths))
+    found.excluded.extend(Excluded(path, masks.REASON) for path in sorted(left_out))
     for reader, claims in zip(READERS, claimed, strict=True):
-        if claims:
-            read = reader.read(claims, reading)
+        if wanted := [path for path in claims if path not in left_out]:
+            read = reader.read(wanted, reading)
             found.samples.extend(read.samples)
             found.excluded.extend(read.excluded)
     return found
@@ -39,38 +40,8 @@ def files(paths: Sequence[Path], excluded: list[Excluded]) -> Iterator[Path]:
     """Every file at or under `paths`, sorted; what cannot be entered is added to `excluded`."""
     for path in paths:
         if path.is_dir():
-            yield from _walk(path, frozenset(), excluded)
+            yield from walk(path, lambda skipped, reason: excluded.append(Excluded(skipped, reason)))
         elif path.is_file():
             yield path
         else:
             raise InputError(f"There is no file or folder '{path}'.")
-
-
-def _walk(folder: Path, ancestors: frozenset[Path], excluded: list[Excluded]) -> Iterator[Path]:
-    if (real := folder.resolve()) in ancestors:
-        excluded.append(Excluded(folder, "a link back to a folder that contains it"))
-        return
-    try:
-        entries = sorted(os.scandir(folder), key=lambda entry: entry.name)
-    except OSError as error:
-        excluded.append(Excluded(folder, f"cannot be opened: {error.strerror}"))
-        return
-    visible = [entry for entry in entries if entry.name[0] != "." and entry.name.lower() not in CLUTTER]
-    folders = []
-    companions = set()
-    for entry in visible:
-        path = folder / entry.name
-        try:
-            is_file, is_folder = entry.is_file(), entry.is_dir()
-        except OSError:
-            is_file = is_folder = False
-        if is_file:
-            companions.add(slides.companion_folder(path))
-            yield path
-        elif is_folder:
-            folders.append(path)
-        else:
-            excluded.append(Excluded(path, "a broken link, or not a regular file"))
-    for path in folders:
-        if path not in companions:
-            yield from _walk(path, ancestors | {real}, excluded)

@@ -1,14 +1,15 @@
 """Which files are whole slides, and which of them belong to one slide."""
 
 import hashlib
-import os
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
 
 import openslide
 
+from search.anonymity import PERSON_TAGS, Identity, person_in, shared_ids
 from search.slides.scale import stated_mpp
+from search.walking import companion_folder
 
 SLIDE_SUFFIXES = {".svs", ".ndpi", ".mrxs", ".scn", ".bif", ".svslide"}
 TIFF_SUFFIXES = {".tif", ".tiff", ".btf"}
@@ -42,39 +43,24 @@ def is_slide(path: Path) -> bool:
     return suffix in SLIDE_SUFFIXES or _is_dicom_slide(path)
 
 
-def companion_folder(path: Path) -> Path | None:
-    """The folder that holds the pixels of an MRXS file."""
-    return path.with_suffix("") if path.suffix.lower() == ".mrxs" else None
-
-
-def slides_under(folder: Path) -> Iterator[Path]:
-    """Slide files at any depth, in order. Links are followed, and hidden names skipped."""
-    seen = set()
-    for parent, folders, names in os.walk(folder, followlinks=True):
-        if (real := Path(parent).resolve()) in seen:
-            folders.clear()
-            continue
-        seen.add(real)
-        files = [Path(parent, name) for name in sorted(names) if not name.startswith(".")]
-        companions = {companion.name for companion in map(companion_folder, files) if companion}
-        folders[:] = sorted(name for name in folders if not name.startswith(".") and name not in companions)
-        yield from filter(is_slide, files)
-
-
 def group(files: Iterable[Path]) -> list[SlideFiles]:
     """One entry a slide, sorted by path. A DICOM series is named by its largest file."""
     slides = []
-    series: dict[tuple[Path, str, str], list[Path]] = {}
+    series: dict[tuple[Path, str, str | None], list[Path]] = {}
+    people = []
     for path in sorted(set(files)):
         if companion := companion_folder(path):
             slides.append(SlideFiles(path, (path, *companion.glob("*"))))
         elif _is_dicom_slide(path):
-            series.setdefault((path.parent, *_series_and_patient(path)), []).append(path)
+            uid, patient, identity = _series_and_person(path)
+            series.setdefault((path.parent, uid, patient), []).append(path)
+            people.append((patient, identity))
         else:
             slides.append(SlideFiles(path, (path,)))
+    shared = shared_ids(people)
     for (_, _, patient), parts in series.items():
         largest = max(parts, key=lambda part: part.stat().st_size)
-        slides.append(SlideFiles(largest, tuple(parts), patient or None))
+        slides.append(SlideFiles(largest, tuple(parts), None if patient in shared else patient))
     return sorted(slides, key=lambda slide: slide.path)
 
 
@@ -90,16 +76,16 @@ def _is_dicom_slide(path: Path) -> bool:
     return start[128:132] == b"DICM" and DICOM_SLIDE_CLASS in start
 
 
-def _series_and_patient(path: Path) -> tuple[str, str]:
+def _series_and_person(path: Path) -> tuple[str, str | None, Identity]:
     from search.inference.dicom import pydicom  # Slow to import, and most slides are not DICOM.
 
     try:
-        tags = ["SeriesInstanceUID", "PatientID"]
+        tags = ["SeriesInstanceUID", *PERSON_TAGS]
         header = pydicom.dcmread(path, stop_before_pixels=True, specific_tags=tags)
-        return str(header.SeriesInstanceUID), str(header.get("PatientID") or "").strip()
+        return str(header.SeriesInstanceUID), *person_in(header)
     except Exception:
         # pydicom raises many types on damage. The file stands alone, and is reported when it is opened.
-        return path.name, ""
+        return path.name, None, ("", "")
 
 
 def _is_tiff_slide(path: Path) -> bool:

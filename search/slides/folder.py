@@ -1,7 +1,6 @@
 """One slide's folder of tiles, and the record that says what it holds and whether it is finished."""
 
 import hashlib
-import os
 import re
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
@@ -9,11 +8,11 @@ from dataclasses import asdict, dataclass, field, replace
 from pathlib import Path
 
 import numpy as np
-import psutil
 from filelock import FileLock
 from PIL import Image
 
-from search.errors import InputError, SearchError
+from search.errors import SearchError
+from search.hardware import cores, memory_bytes
 from search.slides.cutting import cut, tile_span
 from search.slides.files import SlideFiles
 from search.slides.pictures import overview
@@ -22,9 +21,11 @@ from search.space.tiles import TileSettings
 from search.storage import atomic, read_json, write_json
 
 RECORD = ".tiles.json"
-TILE_NAME = re.compile(r"(?P<name>.+)__x(?P<x>\d+)_y(?P<y>\d+)\.png")
+TILE_NAME = re.compile(r"(?P<name>.+)__x(?P<x>\d+)_y(?P<y>\d+)\.\w+")
+"""With any extension, since users convert tiles."""
 METHOD = 1
 """Raise this when a change to the mask or the checks should cut finished slides again."""
+MOST_WORKERS = 16
 BYTES_A_WORKER = 2**30
 
 
@@ -85,7 +86,7 @@ def remove_tiles(folder: Path, name: str) -> None:
     """Delete one slide's tiles, and nothing else, from a folder that holds our record."""
     if (folder / RECORD).exists():
         for path in folder.iterdir():
-            if (match := TILE_NAME.fullmatch(path.name)) and match["name"] == name:
+            if (match := TILE_NAME.fullmatch(path.name)) and match["name"] == name and path.suffix == ".png":
                 path.unlink()
 
 
@@ -93,7 +94,6 @@ def tile_each(
     slides: Sequence[SlideFiles],
     settings: TileSettings,
     place_of: Callable[[SlideFiles, str], Place],
-    workers: int | None = None,
 ) -> Iterator[Tiled]:
     """Tile slides side by side and yield them in order.
 
@@ -110,19 +110,12 @@ def tile_each(
         except OSError as error:
             raise SearchError(f"Cannot store the tiles of {slide.path}: {error}") from error
 
-    if workers is not None and workers < 1:
-        raise InputError(f"The number of workers must be at least 1, not {workers}.")
     # OpenSlide, OpenCV and Pillow release the interpreter lock, so threads fill the cores.
-    pool = ThreadPoolExecutor(workers or _default_workers())
+    pool = ThreadPoolExecutor(max(1, min(cores(), MOST_WORKERS, memory_bytes() // BYTES_A_WORKER)))
     try:
         yield from pool.map(tile, slides)
     finally:
         pool.shutdown(cancel_futures=True)
-
-
-def _default_workers() -> int:
-    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
-    return max(1, min(cores, 16, psutil.virtual_memory().available // BYTES_A_WORKER))
 
 
 def _key(slide: SlideFiles, scan: Scan, settings: TileSettings) -> str:
@@ -139,8 +132,8 @@ def _tile(slide: SlideFiles, scan: Scan, settings: TileSettings, key: str, place
         reused = record is not None and record.key == key and _intact(record, place)
         if record is None or not reused:
             record = _write(slide, scan, settings, key, place)
-        elif record.source != (source := str(slide.path.absolute())):
-            write_json(place.folder / RECORD, asdict(replace(record, source=source)))
+        elif (current := replace(record, source=str(slide.path.absolute()), patient=slide.patient)) != record:
+            write_json(place.folder / RECORD, asdict(current))
     tiles = tuple(place.folder / record.tile_name(x, y) for x, y in record.corners)
     problem = None if tiles else _why_empty(record.counts)
     return Tiled(slide.path, tiles, problem, record.counts, slide.patient, place.overview, reused)

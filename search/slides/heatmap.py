@@ -7,7 +7,7 @@ import cv2
 import numpy as np
 from PIL import Image
 
-from search.errors import InputError, nearest
+from search.errors import InputError
 from search.slides.folder import TILE_NAME, read_record
 from search.slides.pictures import Colour, paint, with_legend
 from search.slides.scan import UnusableSlide, open_scan
@@ -21,20 +21,16 @@ def probability_map(
     tiles: Sequence[Path],
     probabilities: np.ndarray,
     classes: Sequence[str],
-    target: str | None = None,
 ) -> Image.Image:
-    """Each tile coloured by its probability of `target`, over the slide in grey.
+    """Each tile coloured by its probability of the class with the highest mean, over the slide in grey.
 
     `tiles` are files that were cut from `slide`, still in their folder; `probabilities` is (tiles, classes).
-    `target` defaults to the class with the highest mean probability.
     """
     if not tiles or probabilities.shape != (len(tiles), len(classes)):
         raise ValueError(
             f"expected probabilities of shape {len(tiles), len(classes)}, got {probabilities.shape}"
         )
-    if target is not None and target not in classes:
-        raise InputError(f"The model has no class '{target}'. {nearest(target, classes)}")
-    index = int(probabilities.mean(axis=0).argmax()) if target is None else classes.index(target)
+    index = int(probabilities.mean(axis=0).argmax())
     record = read_record(tiles[0].parent)
     names = [match for tile in tiles if (match := TILE_NAME.fullmatch(tile.name))]
     if record is None or len(names) != len(tiles):

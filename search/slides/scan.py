@@ -10,8 +10,8 @@ import numpy as np
 import openslide
 from PIL import Image
 
-from search.slides.files import companion_folder
 from search.slides.scale import number, objective_mpp, stated_mpp
+from search.walking import companion_folder
 
 BLOCK = 2048
 """About the longest side that is decoded at once."""

@@ -8,12 +8,12 @@ from pathlib import Path
 from typing import Any
 
 from search.errors import InputError, some
-from search.slides.files import SlideFiles, group, is_slide, slides_under
+from search.slides.files import SlideFiles, group, is_slide
 from search.slides.folder import RECORD, TILE_NAME, Place, Tiled, read_record, remove_tiles, tile_each
 from search.space.tiles import TileSettings
 from search.storage import write_csv, write_json
+from search.walking import OVERVIEWS, walk
 
-OVERVIEWS = "_overviews"
 TABLE = "tiles.csv"
 COLUMNS = ("tile", "slide", "patient", "x", "y", "span")
 FORMATS = "SVS, NDPI, MRXS, pyramidal TIFF or DICOM slides"
@@ -23,6 +23,8 @@ FORMATS = "SVS, NDPI, MRXS, pyramidal TIFF or DICOM slides"
 class Tiling:
     out: Path
     slides: list[Tiled]
+    skipped: dict[Path, str]
+    """Folders and links that could not be entered, and why."""
 
     @property
     def tiles(self) -> int:
@@ -31,10 +33,17 @@ class Tiling:
     def summary(self) -> str:
         """The outcome for a person, naming every slide that gave no tiles."""
         failed = [f"No tiles from {slide.slide}: {slide.problem}" for slide in self.slides if slide.problem]
+        skipped = [f"Skipped {path}: {reason}" for path, reason in self.skipped.items()]
         done = len(self.slides) - len(failed)
         total = f"{self.tiles:,} tiles from {done:,} of {len(self.slides):,} slides in {self.out}"
         return "\n".join(
-            [*failed, total, f"Coordinates: {self.out / TABLE}", f"Overviews: {self.out / OVERVIEWS}"]
+            [
+                *skipped,
+                *failed,
+                total,
+                f"Coordinates: {self.out / TABLE}",
+                f"Overviews: {self.out / OVERVIEWS}",
+            ]
         )
 
     def as_json(self) -> dict[str, Any]:
@@ -53,7 +62,8 @@ class Tiling:
                 if one.tiles
             ],
             "excluded": [
-                {"path": str(one.slide), "reason": one.problem} for one in self.slides if one.problem
+                *({"path": str(path), "reason": reason} for path, reason in self.skipped.items()),
+                *({"path": str(one.slide), "reason": one.problem} for one in self.slides if one.problem),
             ],
         }
 
@@ -63,18 +73,17 @@ def tile_slides(
     out: Path,
     settings: TileSettings,
     say: Callable[[str], None] = lambda _: None,
-    workers: int | None = None,
 ) -> Tiling:
     """Tile slide files, and the slides in folders, into `out`, mirroring what lies below their common folder.
 
     Slides that are finished with these settings are skipped. One that cannot be tiled is reported in the
     result while the others go on; InputError is raised if none gives a tile.
     """
-    root, found = _find(slides)
+    root, found, skipped = _find(slides)
     _check_out(out, found)
     places = _places(found, root, out)
     results = []
-    for tiled in tile_each(found, settings, lambda slide, _: places[slide.path], workers):
+    for tiled in tile_each(found, settings, lambda slide, _: places[slide.path]):
         if tiled.overview is None:
             _discard(places[tiled.slide])
         results.append(tiled)
@@ -82,20 +91,26 @@ def tile_slides(
     write_csv(out / TABLE, _rows(out))
     if not any(tiled.tiles for tiled in results):
         raise InputError("\n".join(["No slide gave a tile.", *(tiled.summary() for tiled in results)]))
-    return Tiling(out, results)
+    return Tiling(out, results, skipped)
 
 
-def _find(paths: Sequence[Path]) -> tuple[Path, list[SlideFiles]]:
-    """The deepest folder that holds all the paths, and their slides."""
+def _find(paths: Sequence[Path]) -> tuple[Path, list[SlideFiles], dict[Path, str]]:
+    """The deepest folder that holds all the paths, their slides, and what could not be entered."""
     if missing := [path for path in paths if not path.exists()]:
         raise InputError(f"No such file or folder: {some(missing)}.")
     # Links stay as they are: a link's own name and folder are the ones that carry the label.
     absolute = [Path(os.path.normpath(path.absolute())) for path in paths]
-    files = [file for path in absolute for file in (slides_under(path) if path.is_dir() else [path])]
+    files: list[Path] = []
+    skipped: dict[Path, str] = {}
+    for path in absolute:
+        files += filter(is_slide, walk(path, skipped.__setitem__)) if path.is_dir() else [path]
     if not any(map(is_slide, files)):
-        raise InputError(f"No whole slides in {some(paths)}. Give {FORMATS}; plain images need no tiling.")
+        causes = f" Skipped: {some(f'{path} ({why})' for path, why in skipped.items())}." if skipped else ""
+        raise InputError(
+            f"No whole slides in {some(paths)}. Give {FORMATS}; plain images need no tiling.{causes}"
+        )
     root = os.path.commonpath([path if path.is_dir() else path.parent for path in absolute])
-    return Path(root), group(files)
+    return Path(root), group(files), skipped
 
 
 def _check_out(out: Path, slides: list[SlideFiles]) -> None:

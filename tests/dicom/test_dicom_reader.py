@@ -6,9 +6,10 @@ import pytest
 from pydicom import uid
 
 from dicom_files import dataset, write, write_series, write_staged_cohort
-from search.data.labels import label
+from search.data.labels import identify, label
 from search.data.readers import dicom
 from search.data.samples import Reading
+from search.errors import InputError
 from search.inference.images import decode
 from search.space.data import DataSettings
 from search.space.tiles import TileSettings
@@ -81,6 +82,18 @@ def test_anonymised_exports_keep_everyones_slices_and_name_no_patient(tmp_path, 
         write_series(tmp_path / str(person), str(person), 3, PatientID=shared)
     found = read(tmp_path, slices_per_patient=2)
     assert [sample.patient for sample in found.samples] == [None] * 2 * people
+
+
+def test_one_named_patients_long_history_is_one_patient_but_no_training_set(tmp_path):
+    for n in range(6):
+        person = {"PatientName": "Doe^Jo", "PatientBirthDate": "19500302"}
+        write_series(tmp_path / "ab"[n % 2] / f"visit{n}", "12345", 3, seed=n, **person)
+    found = read(tmp_path, slices_per_patient=2)
+    assert [sample.patient for sample in identify(found.samples, None, True)] == ["12345"] * 12
+    with pytest.raises(InputError, match="shared by different people"):
+        label(found, tmp_path, [], None, None, DataSettings())
+    by_folder = label(found, tmp_path, [], None, r"(visit\d)", DataSettings())
+    assert len({sample.patient for sample in by_folder.samples}) == 6
 
 
 def test_an_id_under_many_names_is_no_patient(tmp_path):

@@ -12,11 +12,11 @@ from pydicom.uid import (
 
 from search.data.readers import slides
 from search.data.samples import Reading
-from search.errors import InputError
-from search.slides.files import slides_under
+from search.slides.files import group
 from search.slides.heatmap import probability_map
 from search.space.data import DataSettings
 from search.space.tiles import TileSettings
+from search.walking import companion_folder, walk
 from slide_files import tissue, write_slide
 
 
@@ -24,7 +24,7 @@ def read(files, folder, **settings):
     return slides.read(files, Reading(DataSettings(), TileSettings(**settings), folder / "cache"))
 
 
-def write_dicom_level(path, pixels, series, mpp=0.5, kind=VLWholeSlideMicroscopyImageStorage):
+def write_dicom_level(path, pixels, series, mpp=0.5, kind=VLWholeSlideMicroscopyImageStorage, **tags):
     """One level of a synthetic DICOM slide, in a single frame."""
     measures, group, level = pydicom.Dataset(), pydicom.Dataset(), pydicom.Dataset()
     measures.PixelSpacing = [mpp / 1000] * 2
@@ -36,6 +36,7 @@ def write_dicom_level(path, pixels, series, mpp=0.5, kind=VLWholeSlideMicroscopy
     level.ImageType = ["ORIGINAL", "PRIMARY", "VOLUME", "NONE"]
     level.TotalPixelMatrixRows, level.TotalPixelMatrixColumns = pixels.shape[:2]
     level.NumberOfFrames, level.DimensionOrganizationType = 1, "TILED_FULL"
+    level.update(tags)
     level.save_as(path, enforce_file_format=True)
     return path
 
@@ -71,12 +72,23 @@ def test_a_dicom_series_is_one_slide_with_its_patient(tmp_path):
     assert {(sample.patient, sample.modality) for sample in found.samples} == {("P7", "SM")}
 
 
+@pytest.mark.parametrize(("patient", "names"), [("Anonymous", "AAA"), ("", "AAA"), ("SITE", "ABC")])
+def test_an_anonymisers_id_is_no_slides_patient(tmp_path, patient, names):
+    files = [
+        write_dicom_level(
+            tmp_path / f"{n}.dcm", tissue(64, 64), generate_uid(), PatientID=patient, PatientName=name
+        )
+        for n, name in enumerate(names)
+    ]
+    assert [slide.patient for slide in group(files)] == [None] * 3
+
+
 def test_an_mrxs_folder_is_part_of_its_slide(tmp_path):
     (tmp_path / "a.mrxs").touch()
     inside = write_slide(tmp_path / "a/inner.svs", tissue(64, 64))
-    assert slides.companion_folder(tmp_path / "a.mrxs") == inside.parent
-    assert slides.companion_folder(inside) is None
-    assert list(slides_under(tmp_path)) == [tmp_path / "a.mrxs"]
+    assert companion_folder(tmp_path / "a.mrxs") == inside.parent
+    assert companion_folder(inside) is None
+    assert list(walk(tmp_path, print)) == [tmp_path / "a.mrxs"]
 
 
 def test_namesakes_get_their_own_names_and_each_setting_its_own_cache(tmp_path):
@@ -93,13 +105,10 @@ def test_namesakes_get_their_own_names_and_each_setting_its_own_cache(tmp_path):
 def test_the_map_colours_each_tile_where_it_lies(tmp_path):
     slide = write_slide(tmp_path / "a.svs", tissue(448, 896), mpp=0.25)
     tiles = [sample.path for sample in read([slide], tmp_path).samples]
-    probabilities, classes = np.array([[1, 0], [0.1, 0.9]]), ("normal", "tumour")
 
-    def yellow_halves(**options):
-        picture = probability_map(slide, tiles, probabilities, classes, **options)
+    def yellow_halves(probabilities):
+        picture = probability_map(slide, tiles, np.array(probabilities), ("normal", "tumour"))
         return [picture.getpixel((x, 400))[1] > picture.getpixel((x, 400))[2] for x in (680, 720)]
 
-    assert yellow_halves(target="tumour") == [False, True]
-    assert yellow_halves() == [True, False]
-    with pytest.raises(InputError, match="Did you mean 'tumour'"):
-        yellow_halves(target="tumor")
+    assert yellow_halves([[1, 0], [0.1, 0.9]]) == [True, False]
+    assert yellow_halves([[0.9, 0.1], [0, 1]]) == [False, True]

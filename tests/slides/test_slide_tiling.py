@@ -9,6 +9,7 @@ from PIL import Image
 from pydantic import ValidationError
 
 from search.errors import InputError
+from search.slides import folder as slide_folder
 from search.slides import scan
 from search.slides.tiling import tile_slides
 from search.space.tiles import TileSettings
@@ -147,8 +148,10 @@ def test_resuming_redoes_what_changed_and_keeps_the_users_files(tmp_path):
     assert first.tiles[0].exists()
     write_slide(tmp_path / "in/a.svs", tissue(448, 672))
     assert len(tile(tmp_path).slides[0].tiles) == 6
+    (converted := tmp_path / "out/a/a__x0_y0.jpg").write_bytes(b"mine")
     tile(tmp_path, tile_size=448)
     assert files(tmp_path) == ["a/a__x0_y0.png", "a/mine.png"]
+    assert converted.exists()
     (tmp_path / "in").rename(tmp_path / "moved")
     assert tile_slides([tmp_path / "moved"], tmp_path / "out", TileSettings(tile_size=448)).slides[0].reused
 
@@ -178,6 +181,27 @@ def test_namesakes_collide_neither_in_one_run_nor_across_runs_nor_with_foreign_t
     assert tile_slides(slides[:1], tmp_path / "out", DEFAULT).slides[0].reused
     assert [row["slide"] for row in table(tmp_path)] == ["a~2", "a~3", "a~4"]
     assert foreign.read_bytes() == b"mine"
+
+
+def test_clutter_is_passed_over_and_bad_links_are_named(tmp_path):
+    for name in ("a.svs", "__MACOSX/b.svs", ".trash/c.svs"):
+        write_slide(tmp_path / "in" / name, tissue(224, 224))
+    (tmp_path / "in/loop").symlink_to(tmp_path / "in")
+    (tmp_path / "in/gone.svs").symlink_to(tmp_path / "nothing")
+    result = tile(tmp_path)
+    assert files(tmp_path) == ["a/a__x0_y0.png"]
+    assert "gone.svs: a broken link" in result.summary()
+    assert len(result.as_json()["excluded"]) == 2
+
+
+@pytest.mark.parametrize(("cores", "gigabytes", "workers"), [(2, 64, 2), (8, 3, 3), (8, 0, 1)])
+def test_workers_fit_the_cores_and_the_memory(tmp_path, monkeypatch, cores, gigabytes, workers):
+    sizes, executor = [], slide_folder.ThreadPoolExecutor
+    monkeypatch.setattr(slide_folder, "cores", lambda: cores)
+    monkeypatch.setattr(slide_folder, "memory_bytes", lambda: gigabytes * 2**30)
+    monkeypatch.setattr(slide_folder, "ThreadPoolExecutor", lambda size: sizes.append(size) or executor(size))
+    list(slide_folder.tile_each([], DEFAULT, print))
+    assert sizes == [workers]
 
 
 def test_names_that_look_like_formulas_stay_text(tmp_path):

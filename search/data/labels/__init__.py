@@ -39,6 +39,8 @@ def label(
 
     entries = entries_of(found.samples, root)
     side_depth = find_sides(entries)
+    patients.find_slides(entries)
+    patients.forget_lone_id(entries)
     in_column = _identify(entries, read, option)
     if read:
         joined = label_by_table(entries, root, read, label_column, option, settings)
@@ -83,6 +85,7 @@ def label(
 def identify(samples: list[Sample], pattern: str | None, need_patients: bool) -> list[Sample]:
     """The same samples with the slides and patients that their names tell, for data that has no labels."""
     entries = entries_of(samples, Path(os.path.commonpath({sample.source.parent for sample in samples})))
+    patients.find_slides(entries)
     _identify(entries, [], pattern)
     if need_patients:
         patients.from_slides(entries)
@@ -94,8 +97,7 @@ def identify(samples: list[Sample], pattern: str | None, need_patients: bool) ->
 
 
 def _identify(entries: list[Entry], tables: list[Table], option: str | None) -> set[str]:
-    """Sets the slides and patients that need no table. Returns the sources that --patient COLUMN allows."""
-    patients.find_slides(entries)
+    """Sets the patients that need no table. Returns the sources that --patient COLUMN allows."""
     named = {
         patients.from_column(table.header[index])
         for table in tables

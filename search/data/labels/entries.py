@@ -1,6 +1,7 @@
 """A sample while its label and patient are being worked out."""
 
 import os
+import re
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -37,6 +38,10 @@ class Entry:
     @property
     def is_scan(self) -> bool:
         return self.sample.modality not in (None, "SM")
+
+    def search(self, pattern: re.Pattern[str]) -> re.Match[str] | None:
+        """Where a --patient pattern matches: in the name, or else in the path."""
+        return pattern.search(self.name) or pattern.search(self.relative)
 
     def finished(self) -> Sample:
         old = self.sample

@@ -3,6 +3,8 @@
 import re
 import unicodedata
 
+from search.slides.folder import TILE_NAME
+
 _NAMINGS = re.compile(
     r"(?<![A-Z0-9])(?:"
     r"(?P<TCGA>TCGA[-_.][A-Z0-9]{2}[-_.][A-Z0-9]{4})(?![A-Z0-9])"
@@ -10,7 +12,6 @@ _NAMINGS = re.compile(
     # Letters after the number tell apart the slides of one patient.
     r"|SOB_[BM]_[A-Z]+[-_](?P<BreaKHis>\d\d-\d+))"
 )
-_TILE = re.compile(r"(.+)__x\d+_y\d+\.\w+")
 
 
 def known_patient(text: str) -> tuple[str, str] | None:
@@ -35,8 +36,8 @@ def patient_id(text: str) -> str:
 
 def slide_of_tile(name: str) -> str | None:
     """The slide in the name of a file that `search tile` wrote."""
-    match = _TILE.fullmatch(name) if "__x" in name else None
-    return match[1] if match else None
+    match = TILE_NAME.fullmatch(name) if "__x" in name else None
+    return match["name"] if match else None
 
 
 def _hyphenated(barcode: str) -> str:

@@ -1,12 +1,15 @@
 """Whose image each sample is."""
 
 import re
+from collections import Counter
 from dataclasses import replace
 from functools import cache
 
+from search.anonymity import MOST_STUDIES
 from search.data.labels.entries import Entry, usable
+from search.data.labels.kinship import OWN_PATIENT_BY_NAME, OWN_PATIENT_BY_PATH, refuse_shared_patients
 from search.data.labels.namings import known_patient, patient_id, plain_id, slide_of_tile
-from search.data.labels.suggestions import NUMBERED_PATIENT, how_to_give_patients, suggestion
+from search.data.labels.suggestions import how_to_give_patients, suggestion
 from search.errors import InputError, some
 from search.slides.folder import read_record
 
@@ -32,6 +35,15 @@ def find_slides(entries: list[Entry]) -> None:
                 entry.slide, entry.sample = record.source, replace(entry.sample, patient=record.patient)
 
 
+def forget_lone_id(entries: list[Entry]) -> None:
+    """One patient cannot be trained on, so the only DICOM ID of many series is taken for an anonymiser's."""
+    counts = Counter(entry.sample.patient for entry in entries if entry.sample.patient)
+    series = {entry.slide for entry in entries if entry.sample.patient}
+    if len(counts) == 1 and counts.total() > len(entries) / 2 and len(series) > MOST_STUDIES:
+        for entry in entries:
+            entry.sample = replace(entry.sample, patient=None)
+
+
 def from_files(entries: list[Entry]) -> None:
     """Sets the patients that DICOM headers and well-known namings give."""
     in_folders = cache(lambda folders: known_patient("/".join(folders)))
@@ -51,11 +63,12 @@ def from_pattern(entries: list[Entry], text: str, hint: str) -> None:
     names = pattern.groupindex
     group = names.get("patient") or names.get("slide") or min(pattern.groups, 1)
     spelt = cache(patient_id)
+    source = FROM_SLIDES if text in (OWN_PATIENT_BY_NAME, OWN_PATIENT_BY_PATH) else "the --patient pattern"
     for entry in entries:
-        match = pattern.search(entry.name) or pattern.search(entry.relative)
+        match = entry.search(pattern)
         if not match or not (match[group] or "").strip():
             continue
-        entry.patient, entry.patient_from = spelt(match[group]), "the --patient pattern"
+        entry.patient, entry.patient_from = spelt(match[group]), source
         if "slide" in names and match["slide"]:
             entry.slide_name = match["slide"]
             slide = plain_id(match["slide"])
@@ -68,18 +81,12 @@ def from_pattern(entries: list[Entry], text: str, hint: str) -> None:
 
 
 def from_slides(entries: list[Entry]) -> None:
-    """A slide that names no patient stands for one, unless the names show that slides share patients."""
-    spelt, numbered = cache(plain_id), re.compile(NUMBERED_PATIENT)
-    slides: dict[str, str] = {}
-    for entry in usable(entries):
-        if entry.patient is None and entry.slide_name:
-            entry.patient, entry.patient_from = spelt(entry.slide_name), FROM_SLIDES
-            match = numbered.search(entry.relative)
-            if match and (other := slides.setdefault(match[1], entry.slide_name)) != entry.slide_name:
-                raise InputError(
-                    f"The slides {other} and {entry.slide_name} seem to be of one patient ({match[0]}). "
-                    f"If so, give --patient '{NUMBERED_PATIENT}'; otherwise give another pattern or a column."
-                )
+    """A slide that names no patient stands for one, unless there are signs that slides share patients."""
+    unknown = [entry for entry in usable(entries) if entry.patient is None and entry.slide_name]
+    refuse_shared_patients(unknown)
+    spelt = cache(plain_id)
+    for entry in unknown:
+        entry.patient, entry.patient_from = spelt(entry.slide_name), FROM_SLIDES
 
 
 def require(entries: list[Entry], option: str | None) -> None:

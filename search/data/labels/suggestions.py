@@ -7,7 +7,7 @@ from search.data.labels.entries import Entry
 from search.errors import some
 
 NUMBERED_PATIENT = r"(?i)(?:patient|subject|case)[-_ ]?(\d+)"
-_NAME_PATTERNS = (
+NAME_PATTERNS = (
     r"^([0-9a-f]{32})_",
     NUMBERED_PATIENT,
     r"^(\d+)_",
@@ -19,7 +19,7 @@ _NAME_PATTERNS = (
     r"^[^_]+_([^_]+)_",
 )
 _FOLDER_PATTERN = r"([^/]+)/[^/]+$"
-_FEWEST_PATIENTS = 4
+FEWEST_PATIENTS = 4
 
 
 def how_to_give_patients(entries: list[Entry]) -> str:
@@ -33,7 +33,7 @@ def how_to_give_patients(entries: list[Entry]) -> str:
 
 def suggestion(entries: list[Entry]) -> str:
     """A line that offers the first pattern that puts all files into plausible groups, or nothing."""
-    for pattern in (_FOLDER_PATTERN, *_NAME_PATTERNS):
+    for pattern in (_FOLDER_PATTERN, *NAME_PATTERNS):
         if patients := _groups(re.compile(pattern), entries):
             return (
                 f"\nThe names suggest --patient '{pattern}', which gives {len(patients):,} patients "
@@ -51,5 +51,5 @@ def _groups(pattern: re.Pattern[str], entries: list[Entry]) -> list[str]:
         labels[match[1]].add(entry.label)
     classes = set().union(*labels.values())
     # As many groups as classes are the classes; as many as files are serial numbers.
-    plausible = max(_FEWEST_PATIENTS, len(classes) + 1) <= len(labels) <= len(entries) / 1.5
+    plausible = max(FEWEST_PATIENTS, len(classes) + 1) <= len(labels) <= len(entries) / 1.5
     return list(labels) if plausible else []

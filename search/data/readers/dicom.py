@@ -7,6 +7,7 @@ from pathlib import Path
 
 import numpy as np
 
+from search.anonymity import MOST_STUDIES, PERSON_TAGS, Identity, is_placeholder, person_in, shared_ids
 from search.data.samples import Excluded, Found, Reading, Sample
 from search.inference.dicom import frame_attributes, pydicom, read_dataset
 from search.inference.images import DICOM_SIGNATURE_BYTES, is_dicom
@@ -15,7 +16,8 @@ NOT_CHOSEN = "not among the slices taken for its patient (data.slices_per_patien
 MAX_FRAMES = 100_000
 _TAGS = [
     *("SOPClassUID", "Modality", "ImageType", "SeriesDescription", "BurnedInAnnotation"),
-    *("PatientID", "PatientName", "PatientBirthDate", "StudyInstanceUID", "SeriesInstanceUID"),
+    *PERSON_TAGS,
+    *("StudyInstanceUID", "SeriesInstanceUID"),
     *("Rows", "NumberOfFrames", "InstanceNumber", "ImagePositionPatient", "ImageOrientationPatient"),
     *("SharedFunctionalGroupsSequence", "PerFrameFunctionalGroupsSequence"),
 ]
@@ -29,20 +31,13 @@ _LOCALIZER = re.compile(
     r"(?i)(?<![a-z])(?:locali[sz]er|(?:aa)?scout|topogram|scanogram|sur(?:view|vey)|loc)(?![a-z])"
 )
 _SCREEN = re.compile(r"(?i)screen ?(?:save|shot|capture)|dose[ _](?:report|info)")
-_PLACEHOLDER = re.compile(
-    r"(?i)[\W_]*(?:anon(?:ym(?:ous|i[sz]ed)?)?|de-?identified|removed|unknown|none|null|n/?a|x+|no[ _]?id"
-    r"|patient[ _]?(?:id)?|id)?[\W_]*"
-)
-# More than this under one ID is not one patient's history or a corrected name.
-_MOST_STUDIES, _MOST_IDENTITIES = 3, 2
 
 
 @dataclass(frozen=True, slots=True)
 class _Header:
     path: Path
     patient: str | None
-    identity: tuple[str, str]
-    """Name and date of birth, which only serve to tell whether an ID is one person's."""
+    identity: Identity
     study: str
     series: str
     modality: str
@@ -76,12 +71,16 @@ def read(files: list[Path], reading: Reading) -> Found:
         if count % 5000 == 0:
             reading.say(f"Read {count:,} of {len(files):,} DICOM headers")
 
-    shared = _shared_ids(headers)
+    shared = shared_ids((header.patient, header.identity) for header in headers)
+    # A lone ID over many studies is one long history or an anonymised export: every study keeps its slices.
+    lone = len({h.patient for h in headers}) == 1 and len({h.study for h in headers}) > MOST_STUDIES
+    if lone and not _of_one_named_person(headers):
+        shared.add(headers[0].patient)
     # Folders part a series too, so that every class folder and side that a patient is in keeps some slices.
     people: dict[tuple[str | None, str], dict[tuple[str, Path], list[_Header]]] = defaultdict(dict)
     for header in headers:
-        known = header.patient and header.patient not in shared
-        person = (header.patient, "") if known else (None, header.study)
+        patient = None if header.patient in shared else header.patient
+        person = (patient, header.study if lone or patient is None else "")
         people[person].setdefault((header.series, header.path.parent), []).append(header)
     owners = Counter(series for stacks in people.values() for series in {series for series, _ in stacks})
 
@@ -93,7 +92,7 @@ def read(files: list[Path], reading: Reading) -> Found:
             for part in range(share):
                 header, frame = stack[(2 * part + 1) * len(stack) // (2 * share)]
                 series = (
-                    header.series if owners[header.series] == 1 else f"{patient or study}/{header.series}"
+                    header.series if owners[header.series] == 1 else f"{study or patient}/{header.series}"
                 )
                 samples.append(Sample(header.path, header.path, frame, series, patient, header.modality))
     taken = {sample.path for sample in samples}
@@ -113,11 +112,11 @@ def _header(path: Path) -> _Header | str:
         frames = int(dataset.get("NumberOfFrames") or 1)
         if not 0 < frames <= MAX_FRAMES:
             return f"not within the limit of {MAX_FRAMES:,} frames a DICOM file"
-        patient = str(dataset.get("PatientID") or "").strip()
+        patient, identity = person_in(dataset)
         return _Header(
             path,
-            patient=None if _PLACEHOLDER.fullmatch(patient) else patient,
-            identity=(str(dataset.get("PatientName") or ""), str(dataset.get("PatientBirthDate") or "")),
+            patient=patient,
+            identity=identity,
             study=str(dataset.get("StudyInstanceUID") or path.parent),
             series=str(dataset.get("SeriesInstanceUID") or path.parent),
             modality=str(dataset.get("Modality") or "OT"),
@@ -166,12 +165,9 @@ def _position(dataset: pydicom.Dataset, frame: int) -> float | None:
         return None
 
 
-def _shared_ids(headers: list[_Header]) -> set[str | None]:
-    """The IDs that an anonymiser gave to different people."""
-    identities = Counter(patient for patient, _ in {(h.patient, h.identity) for h in headers})
-    if len(identities) == 1 and len({header.study for header in headers}) > _MOST_STUDIES:
-        return set(identities)
-    return {patient for patient, count in identities.items() if count > _MOST_IDENTITIES}
+def _of_one_named_person(headers: list[_Header]) -> bool:
+    identities = {header.identity for header in headers}
+    return len(identities) == 1 and not all(map(is_placeholder, identities.pop()))
 
 
 def _in_order(stack: list[_Header]) -> list[tuple[_Header, int]]:

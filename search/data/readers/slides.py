@@ -6,10 +6,8 @@ from collections import defaultdict
 from pathlib import Path
 
 from search.data.samples import Excluded, Found, Reading, Sample
-from search.slides.files import SlideFiles, companion_folder, group, is_slide
+from search.slides.files import SlideFiles, group, is_slide
 from search.slides.folder import Place, tile_each
-
-__all__ = ["claims", "companion_folder", "read"]
 
 
 def claims(path: Path) -> bool:
