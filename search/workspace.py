@@ -12,7 +12,7 @@ from pathlib import Path
 
 from filelock import FileLock
 
-from search.errors import InputError
+from search.errors import InputError, nearest
 from search.storage import atomic, read_json, write_json
 
 NAME = re.compile(r"[^\W_][\w.-]{0,99}")
@@ -52,8 +52,15 @@ class SearchFolder:
     def result(self) -> Path:
         return self.path / "result.json"
 
-    def fold(self, trial: int, fold: int) -> Path:
-        return self.path / "trials" / f"{trial:04}" / f"fold-{fold}.npz"
+    @property
+    def report(self) -> Path:
+        return self.path / "report.html"
+
+    def predictions(self, trial: int, fold: int) -> Path:
+        return self.path / "trials" / f"{trial:04}" / f"fold-{fold}.npy"
+
+    def weights(self, trial: int, fold: int) -> Path:
+        return self.predictions(trial, fold).with_suffix(".npz")
 
 
 class Workspace:
@@ -75,6 +82,17 @@ class Workspace:
                 f"There is already a search named '{name}' in {self.path}. Choose another --name."
             )
 
+    def searches(self) -> list[SearchFolder]:
+        """Oldest first."""
+        records = sorted(self.path.glob("*/search.json"), key=lambda record: record.stat().st_mtime)
+        return [SearchFolder(record.parent) for record in records]
+
+    def find(self, name: str) -> SearchFolder:
+        if name not in (names := [folder.name for folder in self.searches()]):
+            hint = nearest(name, names) if names else "It holds none yet."
+            raise InputError(f"There is no search named '{name}' in {self.path}. {hint}")
+        return SearchFolder(self.path / name)
+
     def create(self, name: str | None, stem: str) -> SearchFolder:
         """A new search's folder, under `name` or else under `stem` and the next free number."""
         with self._lock:
@@ -94,6 +112,11 @@ class Workspace:
             yield sides
             if len(sides) > len(stored):
                 write_json(path, {"sides": sides | stored})
+
+    @property
+    def key_id(self) -> str:
+        """Tells whether two workspaces share a key, without revealing it."""
+        return self.pseudonyms([""])[0]
 
     def pseudonyms(self, names: Iterable[str]) -> list[str]:
         """Keyed hashes, which only a workspace with the same `_key` file can repeat."""

@@ -5,7 +5,7 @@ model: transfer
 params:
   backbone: [mobilenet_v3_small, efficientnet_b0, resnet18, dinov2_small]
   freeze_ratio: [0, 0.2, 0.4, 0.6, 0.8, 1]
-  pooling: {choices: [all, last], when: {freeze_ratio: 1}}
+  pooled_stages: {choices: [all, last], when: {freeze_ratio: 1}}
   head: [linear, mlp]
   dropout: {low: 0, high: 0.6}
 
@@ -20,7 +20,7 @@ params:
 start:
   - {backbone: mobilenet_v3_small, freeze_ratio: 0.4, head: linear, dropout: 0.2,
      optimizer: adam, learning_rate: 1e-3, balance: class_weights}
-  - {backbone: mobilenet_v3_small, freeze_ratio: 1, pooling: all, head: mlp, dropout: 0.5,
+  - {backbone: mobilenet_v3_small, freeze_ratio: 1, pooled_stages: all, head: mlp, dropout: 0.5,
      optimizer: adam, learning_rate: 1e-3, balance: class_weights}
   - {backbone: mobilenet_v3_small, freeze_ratio: 0.2, head: linear, dropout: 0.2,
      optimizer: adam, learning_rate: 6e-4, balance: class_weights}

@@ -11,6 +11,8 @@ from search_models.graph import Step, graph_of, inlined, steps_between, steps_of
 
 Shape = Sequence[Any]
 
+_FLOPS_A_VALUE = 60
+"""Writing one activation to memory takes about as long as this much arithmetic."""
 _CONVOLUTIONS = (
     layers.Conv1D,
     layers.Conv2D,
@@ -31,6 +33,22 @@ def forward_flops(network: keras.Model) -> int:
     if graph_of(network) is None:
         return 2 * _matrix_weights(network)
     return sum(map(step_flops, steps_of(network)))
+
+
+def forward_work(network: keras.Model) -> int:
+    """`forward_flops` with memory traffic counted in, which is most of a light network's time."""
+    if graph_of(network) is None:
+        return forward_flops(network)
+    return sum(
+        forward_work(step.operation)
+        if graph_of(step.operation) is not None
+        else step_flops(step) + _FLOPS_A_VALUE * sum(_values(output.shape) for output in step.outputs)
+        for step in steps_of(network)
+    )
+
+
+def _values(shape: Shape) -> int:
+    return prod(size or 1 for size in shape[1:])
 
 
 def step_flops(step: Step) -> int:

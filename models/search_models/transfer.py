@@ -36,7 +36,7 @@ class Transfer(Family):
     def declare_hyperparameters(self, hp: keras_tuner.HyperParameters) -> None:
         hp.Choice("backbone", list(BACKBONES), default=DEFAULT_BACKBONE)
         hp.Float("freeze_ratio", 0.0, 1.0, default=0.8)
-        hp.Choice("pooling", ["last", "all"], default="last")
+        hp.Choice("pooled_stages", ["last", "all"], default="last")
         hp.Choice("head", ["mlp", "linear"], default="mlp")
         hp.Int("dense_units", 8, 2048, default=512)
         hp.Float("dropout", 0.0, 0.9, default=0.5)
@@ -75,7 +75,7 @@ class Transfer(Family):
         preset = locate(str(values["backbone"]))
         blocks = _blocks(preset, self.image_size)
         count = blocks.frozen_count(values["freeze_ratio"])
-        return _Split(preset, blocks, count, values["pooling"] if count == len(blocks.ends) else None)
+        return _Split(preset, blocks, count, values["pooled_stages"] if count == len(blocks.ends) else None)
 
     def _trained_part(self, x: KerasTensor, split: "_Split", values: Mapping[str, Any]) -> KerasTensor:
         if split.pooling is None:

@@ -41,7 +41,7 @@ def explain(
     if Path(out).exists() and not Path(out).is_dir():
         raise InputError(f"--out takes a folder, and '{out}' is a file.")
     classifier = predicting.load(model)
-    from search.scoring.overlays import overlays
+    from search.report.overlays import overlays
 
     settings = {"max_tiles": TILES_TO_MAP, **(settings or {})}
     found = predicting.read(classifier, paths, settings, workspace, progress or Progress())
@@ -58,7 +58,9 @@ def explain(
     slides: dict[Path, list[tuple[Sample, np.ndarray]]] = defaultdict(list)
     tiles = Found([sample for sample in found.samples if sample.modality == "SM"], found.excluded)
     for batch, images in predicting.decoded(classifier, tiles):
-        for sample, row in zip(batch, classifier.predict(images), strict=True):
+        for sample, row in zip(
+            batch, classifier.rule("image").calibrate(classifier.predict(images)), strict=True
+        ):
             slides[sample.source].append((sample, row))
     for slide, scored in slides.items():
         probabilities = np.array([row for _, row in scored])

@@ -1,131 +1,189 @@
-"""After the last trial: the winner is exported, scored once on the test patients, and registered."""
+"""After the last trial: the winner is chosen, exported, and scored once on the test patients."""
 
-import tempfile
+import math
+import time
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import asdict, dataclass
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from search.api.preparing import Prepared
-from search.api.results import LevelScores
+from search.api.results import Best, EnsembleSummary, LevelScores, MemberSummary
+from search.choosing.choice import Choice, choose
+from search.choosing.judging import Judge
 from search.data.samples import Level
-from search.inference.classifier import MANIFEST, Classifier
-from search.scoring.scores import Predictions, Scores, score
+from search.errors import SearchError
+from search.inference.classifier import MANIFEST, MET, Classifier
+from search.scoring.metrics import sign
+from search.scoring.scores import Predictions, score
 from search.space.recipe import Recipe
-from search.splits.cohort import TEST, Cohort
+from search.splits.cohort import TEST
 from search.splits.splitting import patient_names
 from search.storage import atomic, write_json
-from search.tracking import packaging, registry
-from search.tracking.runs import SearchRun
-from search.training import records
 from search.training.export import export_member
-from search.trials.study import Outcome
-from search.workspace import SearchFolder, Workspace
+from search.trials.plan import CLOSING_SECONDS
+from search.trials.stored import StoredSearch, StoredTrial
+from search.workspace import Workspace
 
 CHUNK = 1024
 
 
-def finish(
-    winner: Outcome,
-    prepared: Prepared,
-    folder: SearchFolder,
-    workspace: Workspace,
-    tracked: SearchRun,
-    model: str,
-) -> tuple[dict[Level, LevelScores], registry.Registered]:
-    table, checked = prepared.split.dataset.table, prepared.checked
-    values = checked.plan.complete(winner.values)
-    with tempfile.TemporaryDirectory(dir=folder.path) as scratch:
-        exported = Path(scratch, "classifier")
-        folds = [folder.fold(winner.number, fold) for fold in range(len(prepared.cohort.held_out))]
-        layer_packages = export_member(values, len(table.classes), folds, exported / "member-0")
-        member = {
-            "folder": "member-0",
-            "image_size": values["image_size"],
-            "weight": 1,
-            "poses": Recipe.of(values).averaged_poses,
-            "trial": winner.number,
+@dataclass(frozen=True)
+class Finisher:
+    prepared: Prepared
+    search: StoredSearch
+    trials: Sequence[StoredTrial]
+    """This search's, and those of the searches that it draws on."""
+    deadline: float = math.inf
+
+    @cached_property
+    def complete(self) -> list[StoredTrial]:
+        return [trial for trial in self.trials if trial.outcome.size]
+
+    @cached_property
+    def judge(self) -> Judge:
+        space = self.prepared.space
+        return Judge(self.prepared.cohort.training, space.metric, self.prepared.checked.level, space.pooling)
+
+    @cached_property
+    def out_of_fold(self) -> np.ndarray:
+        """Of the complete trials."""
+        if not self.complete:
+            causes = Counter(trial.outcome.reason for trial in self.trials).most_common()
+            raise SearchError("No trial completed." + "".join(f"\n  {n} × {cause}" for cause, n in causes))
+        return np.stack([trial.out_of_fold() for trial in self.complete])
+
+    @cached_property
+    def choice(self) -> Choice:
+        pruned = [trial.out_of_fold() for trial in self.trials if trial.outcome.state == "pruned"]
+        prepared = self.prepared
+        levels, seed = prepared.split.cohort.levels, self.search.record["seed"]
+        return choose(
+            self.out_of_fold,
+            pruned,
+            self.judge,
+            levels,
+            prepared.aim,
+            prepared.space.ensemble,
+            self._fits,
+            seed,
+        )
+
+    @cached_property
+    def _seconds_for_members(self) -> float:
+        return self.deadline - time.time() - CLOSING_SECONDS
+
+    def _fits(self, members: Sequence[int]) -> bool:
+        sizes = [size for member in members if (size := self.complete[member].outcome.size)]
+        seconds = sum(self.search.plan.member_seconds(size.served_work) for size in sizes)
+        parameters, latency = (
+            sum(size.served_parameters for size in sizes),
+            sum(size.latency_ms for size in sizes),
+        )
+        return seconds <= self._seconds_for_members and not self.prepared.space.limits.broken(
+            parameters, latency
+        )
+
+    def best(self) -> Best:
+        trial = self.complete[self.choice.best]
+        plain = self.judge.pooled(self.out_of_fold[self.choice.best]).value(self.judge.metric)
+        return Best(name=trial.name, params=trial.values, uncorrected=plain)
+
+    def ensemble(self) -> EnsembleSummary | None:
+        if not (judged := self.choice.judged):
+            return None
+        combination, direction = judged.ensemble.combination, sign(self.judge.metric)
+        members = [self.complete[member] for member in judged.ensemble.members]
+        return EnsembleSummary(
+            registered=judged.wins,
+            method=combination.method,
+            members=[
+                MemberSummary(name=member.name, model=str(member.values["model"]), weight=weight)
+                for member, weight in zip(members, combination.weights, strict=True)
+            ],
+            held_out=direction * judged.merit,
+            best_member=direction * judged.best_member_merit,
+        )
+
+    def export(self, folder: Path, workspace: Workspace) -> set[str]:
+        """Write the classifier's folder; returns the packages that its layers need."""
+        dataset, space, winner = self.prepared.split.dataset, self.prepared.space, self.choice.winner
+        packages, members = set(), []
+        for number, trial in enumerate(self.complete[member] for member in winner.members):
+            folds = range(space.splits.folds)
+            weights = [trial.search.folder.weights(trial.outcome.number, fold) for fold in folds]
+            packages |= export_member(
+                trial.values, len(dataset.table.classes), weights, folder / f"member-{number}"
+            )
+            recipe = Recipe.of(trial.values)
+            members.append(
+                {
+                    "folder": f"member-{number}",
+                    "image_size": recipe.image_size,
+                    "poses": recipe.averaged_poses,
+                }
+            )
+        manifest = {
+            "classes": dataset.table.classes,
+            "ordered": dataset.table.ordered,
+            "positive": self.prepared.checked.positive,
+            "metric": space.metric,
+            "modalities": sorted({sample.modality for sample in dataset.samples if sample.modality}),
+            "level": self.prepared.checked.level,
+            "pooling": space.pooling,
+            "store_size": dataset.store.size,
+            "synthetic_data": self.prepared.checked.data.synthetic,
+            "data": space.data.model_dump(mode="json"),
+            "tiles": space.tiles.model_dump(mode="json"),
+            "members": members,
+            "combination": asdict(winner.combination),
+            "rules": {level: asdict(rule) for level, rule in self.choice.rules.items()},
         }
-        _describe(exported, [member], prepared, workspace)
-        levels = _score(Classifier(exported), winner.number, prepared, folder)
+        write_json(folder / MANIFEST, manifest)
+        write_json(folder / MET, self._met(workspace))
+        return packages
 
-        headline = levels[checked.level]
-        tracked.log({"best_trial": winner.number} | {f"best.{name}": value for name, value in values.items()})
-        tracked.log(metrics=_flat(headline, ""))
-        for level, scores in levels.items():
-            tracked.log(metrics=_flat(scores, f"{level}/"))
-        packaged = packaging.package(exported, table.classes, layer_packages, Path(scratch))
-        tags = {"search": folder.name, "data_fingerprint": checked.data.fingerprint}
-        return levels, registry.register(
-            tracked, packaged, model, table.classes, _blurb(prepared, headline), tags
+    def _met(self, workspace: Workspace) -> dict[str, Any]:
+        """Keyed hashes of the patients and images on each side, for telling later which ones are new."""
+        dataset, test = self.prepared.split.dataset, self.prepared.split.cohort.folds[0] == TEST
+        names = {"patients": patient_names(dataset), "images": dataset.digests}
+        sides = {
+            side: {
+                kind: sorted(workspace.pseudonyms(np.unique(known[among]))) for kind, known in names.items()
+            }
+            for side, among in (("training", ~test), ("test", test))
+        }
+        return {
+            "key": workspace.key_id,
+            "patients_known": self.prepared.checked.data.patients is not None,
+            **sides,
+        }
+
+    def test(self, classifier: Classifier) -> np.ndarray:
+        """The only place where test images meet a network. The result is not yet calibrated."""
+        pixels, rows = (
+            np.load(self.prepared.split.dataset.store.path, mmap_mode="r"),
+            self.prepared.cohort.test.rows,
+        )
+        tested = np.concatenate(
+            [classifier.predict(pixels[chunk]) for chunk in np.array_split(rows, len(rows) // CHUNK + 1)]
+        )
+        with atomic(self.search.folder.test_predictions) as scratch:
+            np.save(scratch, classifier.rule("image").calibrate(tested))
+        return tested
+
+    def concluded(self, tested: np.ndarray, level: Level) -> Predictions:
+        return Predictions.pooled(self.prepared.cohort.test, tested, level, self.judge.pooling).under(
+            self.choice.rules[level]
         )
 
-
-def _describe(
-    exported: Path, members: list[dict[str, Any]], prepared: Prepared, workspace: Workspace
-) -> None:
-    """The manifest, and keyed hashes of the patients and images that the model has met."""
-    dataset, space = prepared.split.dataset, prepared.space
-    manifest = {
-        "classes": dataset.table.classes,
-        "ordered": dataset.table.ordered,
-        "level": prepared.checked.level,
-        "pooling": space.pooling,
-        "store_size": dataset.store.size,
-        "modalities": sorted({sample.modality for sample in dataset.samples if sample.modality}),
-        "synthetic_data": prepared.checked.data.synthetic,
-        "data": space.data.model_dump(mode="json"),
-        "tiles": space.tiles.model_dump(mode="json"),
-        "members": members,
-    }
-    write_json(exported / MANIFEST, manifest)
-    test = prepared.split.cohort.folds[0] == TEST
-    names = {"patients": patient_names(dataset), "images": dataset.digests}
-    met = {
-        side: {kind: sorted(workspace.pseudonyms(np.unique(known[among]))) for kind, known in names.items()}
-        for side, among in (("training", ~test), ("test", test))
-    }
-    write_json(exported / "cohort.json", {"key": workspace.pseudonyms([""])[0], **met})
-
-
-def _score(
-    classifier: Classifier, trial: int, prepared: Prepared, folder: SearchFolder
-) -> dict[Level, LevelScores]:
-    cohort, dataset = prepared.cohort, prepared.split.dataset
-    pixels = np.load(dataset.store.path, mmap_mode="r")
-    chunks = np.array_split(cohort.test.rows, len(cohort.test) // CHUNK + 1)
-    tested = np.concatenate([classifier.predict(pixels[rows]) for rows in chunks])
-    with atomic(folder.test_predictions) as scratch:
-        np.save(scratch, tested)
-    out_of_fold = records.out_of_fold(folder, trial, cohort.training)
-
-    def at(level: Level, side: Cohort, probabilities: np.ndarray) -> Scores:
-        predictions = Predictions.pooled(side, probabilities, level, prepared.space.pooling)
-        return score(
-            predictions,
-            dataset.table.classes,
-            dataset.table.ordered or prepared.space.metric == "quadratic_kappa",
-        )
-
-    return {
-        level: LevelScores(cv=at(level, cohort.training, out_of_fold), test=at(level, cohort.test, tested))
-        for level in prepared.split.cohort.levels
-    }
-
-
-def _flat(scores: LevelScores, prefix: str) -> dict[str, float]:
-    return {
-        f"{prefix}{side}_{metric}{'' if part == 'value' else f'_{part}'}": number
-        for side, of_side in scores
-        for metric, estimate in of_side.overall.items()
-        for part, number in estimate
-        if number is not None and (part == "value" or not prefix)
-    }
-
-
-def _blurb(prepared: Prepared, scores: LevelScores) -> str:
-    checked = prepared.checked
-    lines = [f"Test {checked.metric} by {checked.level}: {scores.test.overall[checked.metric]}."]
-    lines += ["Trained on synthetic images."] * checked.data.synthetic
-    lines += ["Patients were not separated."] * (checked.data.patients is None)
-    return " ".join([*lines, "Research software, not a medical device."])
+    def scores(self, tested: np.ndarray) -> dict[Level, LevelScores]:
+        aim = self.prepared.aim
+        return {
+            level: LevelScores(cv=cv, test=score(self.concluded(tested, level), aim.classes, aim.ordered))
+            for level, cv in self.choice.scores.items()
+        }

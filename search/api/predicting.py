@@ -33,7 +33,7 @@ CHUNK = 512
 @dataclass(frozen=True)
 class Predicted:
     table: pd.DataFrame
-    """Columns: `path`, `prediction`, and `p_<class>` for each class."""
+    """Columns: `path`, `prediction`, `p_<class>` for each class, and `patient` if rows are patients."""
     excluded: list[Excluded]
 
 
@@ -62,15 +62,17 @@ def predict(
         raise no_images(some(paths), found.excluded)
 
     samples = identify(samples, patient, need_patients=level == "patient")
-    units, _ = pd.factorize(pd.Series([_unit(sample, level) for sample in samples]))
-    probabilities = pool(np.concatenate(parts), units, classifier.manifest["pooling"])
-    members = pd.Series(samples).groupby(units).agg(list)
-    table = pd.DataFrame(
-        {"path": [_path(unit, level) for unit in members], **classifier.columns(probabilities)}
-    )
-    if level == "patient":
-        table["patient"] = [unit[0].patient for unit in members]
-    return Predicted(table, found.excluded)
+    table = pd.DataFrame({"sample": samples, "level": [level or _own_level(sample) for sample in samples]})
+    probabilities, answers = np.concatenate(parts), []
+    for row_level in table["level"].unique():
+        rows = table[table["level"] == row_level]
+        units, _ = pd.factorize(pd.Series([_unit(sample, row_level) for sample in rows["sample"]]))
+        members = rows["sample"].groupby(units).agg(list)
+        pooled = pool(probabilities[rows.index], units, classifier.manifest["pooling"])
+        columns = {"path": [_path(unit, level) for unit in members], **classifier.columns(pooled, row_level)}
+        patients = {"patient": [unit[0].patient for unit in members]} if row_level == "patient" else {}
+        answers.append(pd.DataFrame(columns | patients))
+    return Predicted(pd.concat(answers, ignore_index=True).fillna({"patient": ""}), found.excluded)
 
 
 def load(model: str) -> "Classifier":
@@ -91,10 +93,17 @@ def read(
     progress: Progress,
 ) -> Found:
     data, tiles = reading_settings(classifier.manifest, settings)
-    return find(
-        [Path(os.path.normpath(Path.cwd() / path)) for path in paths],
-        Reading(data, tiles, Workspace(workspace).cache, progress.say),
+    files = [Path(os.path.normpath(Path.cwd() / path)) for path in paths]
+    found = find(files, Reading(data, tiles, Workspace(workspace).cache, progress.say))
+    # Plain images and tiles may be anything, but a scan of a kind that training never saw is a mistake.
+    known = {None, "SM", *classifier.manifest["modalities"]}
+    strangers = (sample for sample in found.samples if sample.modality not in known)
+    found.excluded.extend(
+        dict.fromkeys(
+            Excluded(one.source, f"the model was not trained on {one.modality} scans") for one in strangers
+        )
     )
+    return Found([sample for sample in found.samples if sample.modality in known], found.excluded)
 
 
 def decoded(classifier: "Classifier", found: Found) -> Iterator[tuple[list[Sample], np.ndarray]]:
@@ -113,11 +122,13 @@ def decoded(classifier: "Classifier", found: Found) -> Iterator[tuple[list[Sampl
         yield [sample for sample, _ in batch], np.stack([image for _, image in batch])
 
 
-def _unit(sample: Sample, level: Level | None) -> str:
-    image = f"{sample.path}\n{sample.frame}"
-    if level is None:
-        level = "slide" if sample.modality == "SM" else "patient" if sample.modality else "image"
-    return {"image": image, "slide": sample.slide, "patient": sample.patient or sample.slide}[level] or image
+def _own_level(sample: Sample) -> Level:
+    return "slide" if sample.modality == "SM" else "patient" if sample.modality else "image"
+
+
+def _unit(sample: Sample, level: Level) -> str:
+    pooled = {"image": None, "slide": sample.slide, "patient": sample.patient or sample.slide}[level]
+    return pooled or f"{sample.path}\n{sample.frame}"
 
 
 def _path(samples: list[Sample], level: Level | None) -> str:

@@ -1,7 +1,7 @@
 """Everything before the first trial: the space, the data, its splits and the plan."""
 
 import time
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
@@ -10,6 +10,8 @@ import numpy as np
 
 from search.api.progress import Progress
 from search.api.results import Checked, summarise
+from search.api.sources import inherit, shared_samples
+from search.choosing import calibration
 from search.data import dataset, synthetic
 from search.data.dataset import DataOptions, Dataset
 from search.data.samples import Level, Reading
@@ -19,10 +21,11 @@ from search.space.schema import Space
 from search.splits import folds
 from search.splits.cohort import TEST, Cohort
 from search.splits.splitting import Split, split
-from search.trials import plan
+from search.trials import planning
+from search.trials.stored import StoredSearch
 from search.workspace import Workspace
 
-DEFAULT_TIME = "30m"
+DEFAULT_MINUTES = 30
 DEMO_TIME = "3m20s"
 DEMO_TRIALS = 8
 
@@ -33,6 +36,7 @@ class Prepared:
     split: Split
     used: np.ndarray
     """The positions of the samples that the plan has time for."""
+    aim: calibration.Aim
     checked: Checked
 
     @property
@@ -45,26 +49,28 @@ def check(
     data: DataOptions | None = None,
     *,
     settings: Mapping[str, Any] | None = None,
+    sources: Sequence[str] = (),
     workspace: str | Path = "searches",
     progress: Progress | None = None,
 ) -> Checked:
     """Read and audit the data, and give the splits and the plan that `run` would use. Nothing is trained."""
-    data, place = data or DataOptions(), Workspace(workspace)
-    loaded = limited(load_space(space, settings or {}), data)
+    loaded, place = load_space(space, settings or {}), Workspace(workspace)
+    earlier = [StoredSearch(place.find(source)) for source in sources]
+    loaded, data = inherit(loaded, data or DataOptions(), earlier)
     read = read_data(loaded, data, place, progress or Progress())
     with place.sides() as known:
         divided = split(read, loaded.splits, known)
-    return prepare(loaded, divided, data, time.time()).checked
+    return prepare(loaded, divided, data, earlier, time.time()).checked
 
 
-def limited(space: Space, data: DataOptions) -> Space:
-    """The space, with a time limit if it has no limit at all."""
-    if space.time or space.trials:
+def _limited(space: Space, data: DataOptions, spent: float) -> Space:
+    """The space, with a time limit if it has no limit at all. Whole minutes of reading do not count in it."""
+    if space.time or space.trials or not space.model:
         return space
     if data.data is None:
         least = max(space.least_trials or 0, DEMO_TRIALS)
         return space.model_copy(update={"time": DEMO_TIME, "least_trials": least})
-    return space.model_copy(update={"time": DEFAULT_TIME})
+    return space.model_copy(update={"time": f"{DEFAULT_MINUTES + spent // 60:.0f}m"})
 
 
 def read_data(space: Space, options: DataOptions, workspace: Workspace, progress: Progress) -> Dataset:
@@ -88,27 +94,44 @@ def read_data(space: Space, options: DataOptions, workspace: Workspace, progress
     )
 
 
-def prepare(space: Space, divided: Split, options: DataOptions, started: float) -> Prepared:
+def prepare(
+    space: Space, divided: Split, options: DataOptions, sources: Sequence[StoredSearch], started: float
+) -> Prepared:
     from search.trials import survey  # it imports Keras, which loading the space has done quietly
 
-    cohort, store = divided.cohort, divided.dataset.store
-    level = _level(space, cohort, divided.dataset.table.level)
-    rng = np.random.default_rng(space.splits.split_seed)
-    allowed = folds.rank_within(cohort.groups, rng) < (space.images_per_patient or len(cohort))
-    kinds = cohort.folds[0] * (cohort.labels.max() + 1) + cohort.labels
-    allowed |= folds.rank_within(kinds, rng) == 0
-    sides = [np.flatnonzero(allowed & side) for side in (cohort.folds[0] != TEST, cohort.folds[0] == TEST)]
-    work = plan.Workload(len(sides[0]), len(sides[1]), store.size)
+    cohort, dataset = divided.cohort, divided.dataset
+    level = _level(space, cohort, dataset.table.level)
+    aim = calibration.aim(space.metric, space.decision, dataset.table.classes, dataset.table.ordered)
     survey.fetch_weights(space)
-    made = plan.make(space, survey.machine(), survey.cost, work, time.time() - started)
+    space = _limited(space, options, time.time() - started)
 
+    rng = np.random.default_rng(space.splits.split_seed)
+    kinds = cohort.folds[0] * len(aim.classes) + cohort.labels
+    if sources:
+        allowed = np.isin(np.arange(len(cohort)), shared_samples(divided, space, sources))
+    else:
+        allowed = folds.rank_within(cohort.groups, rng) < (space.images_per_patient or len(cohort))
+        allowed |= folds.rank_within(kinds, rng) == 0
+    sides = [np.flatnonzero(allowed & side) for side in (cohort.folds[0] != TEST, cohort.folds[0] == TEST)]
+    scans = any(sample.modality not in (None, "SM") for sample in dataset.samples)
+    work = planning.Workload(len(sides[0]), len(sides[1]), dataset.store.size, scans)
+    plan = planning.make(space, survey.machine(), survey.cost, work, time.time() - started)
+    if sources:
+        plan = plan.model_copy(
+            update={"training_images": work.training_images, "test_images": work.test_images}
+        )
     used = [
         side[folds.subset(cohort.groups[side], kinds[side], count, rng)]
-        for side, count in zip(sides, (made.training_images, made.test_images), strict=True)
+        for side, count in zip(sides, (plan.training_images, plan.test_images), strict=True)
     ]
-    summary = summarise(divided, synthetic=options.data is None)
-    checked = Checked(data=summary, metric=space.metric, level=level, plan=made)
-    return Prepared(space, divided, np.union1d(*used), checked)
+    checked = Checked(
+        data=summarise(divided, synthetic=options.data is None),
+        metric=space.metric,
+        level=level,
+        positive=None if aim.positive is None else aim.classes[aim.positive],
+        plan=plan,
+    )
+    return Prepared(space, divided, np.union1d(*used), aim, checked)
 
 
 def _level(space: Space, cohort: Cohort, of_labels: Level) -> Level:

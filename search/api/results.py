@@ -6,6 +6,7 @@ import numpy as np
 from pydantic import BaseModel
 
 from search.data.samples import Level
+from search.scoring.reliability import Reliability
 from search.scoring.scores import Estimate, Scores
 from search.space.parameters import Values
 from search.splits.cohort import TEST, Cohort
@@ -45,6 +46,10 @@ class DataSummary(Count, frozen=True):
     excluded: list[ExcludedFile]
     notes: list[str]
 
+    @property
+    def test_images(self) -> int:
+        return sum(count.images for count in self.splits["test"].values())
+
 
 def summarise(split: Split, synthetic: bool) -> DataSummary:
     dataset, cohort, table = split.dataset, split.cohort, split.dataset.table
@@ -79,12 +84,45 @@ class Checked(BaseModel, frozen=True):
     data: DataSummary
     metric: str
     level: Level
+    positive: str | None
+    """Of two classes, the one to detect."""
     plan: Plan
 
 
 class Best(BaseModel, frozen=True):
-    trial: int
+    """The best single trial."""
+
+    name: str
     params: Values
+    uncorrected: float
+    """Its own out-of-fold score, which having been picked flatters."""
+
+
+class MemberSummary(BaseModel, frozen=True):
+    name: str
+    model: str
+    weight: float
+
+
+class EnsembleSummary(BaseModel, frozen=True):
+    registered: bool
+    method: str
+    members: list[MemberSummary]
+    held_out: float
+    best_member: float
+    """Both are mean scores over folds whose patients the ensemble was not fitted on."""
+
+    def __str__(self) -> str:
+        return f"{self.method} of " + ", ".join(f"{one.name} {one.model}" for one in self.members)
+
+    @property
+    def verdict(self) -> str:
+        scores = f"{self.held_out:.3f} against {self.best_member:.3f}"
+        if self.registered:
+            return f"The ensemble ({self}) beats its best member, {scores}, and is the model."
+        if len(self.members) == 1:
+            return "No ensemble within the limits improves on the best trial."
+        return f"The best ensemble ({self}) does not beat its best member, {scores}, and is not used."
 
 
 class LevelScores(BaseModel, frozen=True):
@@ -95,14 +133,17 @@ class LevelScores(BaseModel, frozen=True):
 class Result(Checked, frozen=True):
     name: str
     seconds: float
-    report: str | None = None
+    report: str
     trials: dict[str, int]
     """How many are complete, pruned and failed."""
     failures: dict[str, int]
     """The failed ones, by cause."""
     best: Best
+    ensemble: EnsembleSummary | None
     cv: dict[str, Estimate]
     test: dict[str, Estimate]
-    """These two are at `level`."""
+    """These two are at `level`. `cv` is corrected for the winner having been picked."""
     levels: dict[Level, LevelScores]
+    reliability: Reliability
+    caveats: list[str]
     model: Registered

@@ -1,43 +1,34 @@
 """A whole search, from a space and data to a registered model."""
 
-import platform
+import math
 import re
+import tempfile
 import time
 from collections import Counter
-from collections.abc import Mapping
-from importlib.metadata import version
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
-from search.api import preparing
+from search.api import preparing, recording
+from search.api.caveats import caveats
 from search.api.preparing import Prepared
 from search.api.progress import Progress
-from search.api.results import Best, Result
+from search.api.results import Result
+from search.api.sources import inherit
 from search.data.dataset import DataOptions
 from search.errors import InputError
+from search.scoring.reliability import reliability
 from search.space.resolving import load_space
 from search.space.schema import seconds
-from search.splits.cohort import TEST
-from search.splits.splitting import patient_names, split
-from search.storage import write_csv, write_json
+from search.splits.splitting import split
+from search.storage import write_json
 from search.tracking import registry, store
 from search.tracking.runs import SearchRun
 from search.training.records import Task
-from search.trials import plan
+from search.trials import plan, planning
 from search.trials.conductor import Conductor
-from search.trials.study import Study
+from search.trials.stored import StoredSearch
 from search.workspace import SearchFolder, Workspace
-
-LIBRARIES = (
-    "oncosearch",
-    "keras",
-    "tensorflow",
-    "keras-tuner",
-    "ray",
-    "optuna",
-    "imbalanced-learn",
-    "mlflow",
-)
 
 
 def run(
@@ -45,6 +36,7 @@ def run(
     data: DataOptions | None = None,
     *,
     settings: Mapping[str, Any] | None = None,
+    sources: Sequence[str] = (),
     name: str | None = None,
     register_as: str | None = None,
     seed: int = 0,
@@ -54,63 +46,107 @@ def run(
 ) -> Result:
     """Search, score the winner on the test patients and register it.
 
-    `settings` overrides the space file as `--set` does, and includes `time` and `trials`. The time limit
-    counts from `started`, which defaults to now.
+    `settings` overrides the space file as `--set` does, and includes `time` and `trials`. `sources` names
+    earlier searches whose trials compete too. The time limit counts from `started`, which defaults to now.
     """
-    started, data, progress = started or time.time(), data or DataOptions(), progress or Progress()
+    started, progress = started or time.time(), progress or Progress()
     if not 0 <= seed < 2**32:
         raise InputError(f"--seed takes a whole number from 0 to {2**32 - 1}; got {seed}.")
-    loaded = preparing.limited(load_space(space, settings or {}), data)
-    if loaded.time and seconds(loaded.time) < plan.START_SECONDS + plan.FINISH_SECONDS:
-        raise plan.too_short(60)
+    loaded = load_space(space, settings or {})
+    if loaded.time and seconds(loaded.time) < plan.START_SECONDS + plan.CLOSING_SECONDS:
+        raise planning.too_short(60)
     place = Workspace(workspace)
     if name is not None:
         place.check_name(name)
+    earlier = [StoredSearch(place.find(source)) for source in dict.fromkeys(sources)]
+    loaded, data = inherit(loaded, data or DataOptions(), earlier)
+    client = store.connect()
 
     dataset = preparing.read_data(loaded, data, place, progress)
-    client = store.connect()
     model = register_as or _slug(dataset.root.name, dataset.table.label_column)
     registry.check_name(client, model, dataset.table.classes)
     with place.sides() as known:
         divided = split(dataset, loaded.splits, known)
-        prepared = preparing.prepare(loaded, divided, data, started)
+        prepared = preparing.prepare(loaded, divided, data, earlier, started)
         known.update(divided.sides)
     checked = prepared.checked
-
-    from search.api.finishing import finish  # these two are slow to import, and bad input is refused first
-    from search.trials.tuning import run_trials
 
     folder = place.create(name, _slug(Path(space).stem)[:90])
     progress.planned(folder.name, checked)
     tags = {
         "synthetic_data": str(checked.data.synthetic),
-        "patients_separated": str(bool(checked.data.patients)),
+        "patients_from": checked.data.patients_from or "none",
     }
     with SearchRun(client, model, folder.name, loaded.metric, tags) as tracked:
-        _record(folder, place, prepared, tracked, data, model, seed)
-        study = Study(folder, loaded, seed)
-        conductor = Conductor(study, checked.plan, folder, started, [tracked, progress])
-        run_trials(conductor, _task(folder, place, prepared, seed), checked.plan)
-        winner = conductor.winner()
-        progress.say(f"Scoring trial {winner.number} on the test patients, and registering it")
-        levels, registered = finish(winner, prepared, folder, place, tracked, model)
+        recording.record(folder, place, prepared, tracked, data, model, seed)
+        search = StoredSearch(folder)
+        if loaded.model:
+            from search.trials.tuning import run_trials  # Ray is slow to import
 
-    outcomes = study.outcomes()
-    result = Result(
-        **dict(checked),
-        name=folder.name,
-        seconds=round(time.time() - started, 1),
-        trials={
-            state: sum(one.state == state for one in outcomes) for state in ("complete", "pruned", "failed")
-        },
-        failures=Counter(str(one.reason) for one in outcomes if one.state == "failed"),
-        best=Best(trial=winner.number, params=checked.plan.complete(winner.values)),
-        cv=levels[checked.level].cv.overall,
-        test=levels[checked.level].test.overall,
-        levels=levels,
-        model=registered,
-    )
-    write_json(folder.result, result.model_dump(mode="json"))
+            conductor = Conductor(search.study, checked.plan, folder, started, [tracked, progress])
+            run_trials(conductor, _task(folder, place, prepared, seed), checked.plan)
+        progress.say("Choosing the model, scoring it on the test set and registering it")
+        return _finish(prepared, [search, *earlier], place, tracked, started)
+
+
+def _finish(
+    prepared: Prepared,
+    searches: Sequence[StoredSearch],
+    workspace: Workspace,
+    tracked: SearchRun,
+    started: float,
+) -> Result:
+    from search.api import reporting  # these import Keras, which loading the space has done quietly
+    from search.api.finishing import Finisher
+    from search.inference.classifier import Classifier
+    from search.tracking import packaging
+
+    search, checked, classes = searches[0], prepared.checked, prepared.aim.classes
+    trials = [trial for one in searches for trial in one.trials()]
+    finisher = Finisher(prepared, search, trials, started + (checked.plan.seconds or math.inf))
+    with tempfile.TemporaryDirectory(dir=search.folder.path) as scratch:
+        exported = Path(scratch, "classifier")
+        layer_packages = finisher.export(exported, workspace)
+        classifier = Classifier(exported)
+        tested = finisher.test(classifier)
+        levels = finisher.scores(tested)
+        headline, notes = levels[checked.level], caveats(checked, levels[checked.level].test)
+        version = registry.register(
+            tracked,
+            packaging.package(exported, classes, layer_packages, Path(scratch)),
+            search.record["model"],
+            classes,
+            description=" ".join(
+                [
+                    f"Test {checked.metric} by {checked.level}: {headline.test.overall[checked.metric]}.",
+                    *notes,
+                ]
+            ),
+            tags={"search": search.folder.name, "data_fingerprint": checked.data.fingerprint},
+        )
+        states = Counter(trial.outcome.state for trial in trials)
+        result = Result(
+            **dict(checked),
+            name=search.folder.name,
+            seconds=time.time() - started,
+            report=str(search.folder.report),
+            trials={state: states[state] for state in ("complete", "pruned", "failed")},
+            failures=Counter(
+                str(trial.outcome.reason) for trial in trials if trial.outcome.state == "failed"
+            ),
+            best=finisher.best(),
+            ensemble=finisher.ensemble(),
+            cv=headline.cv.overall,
+            test=headline.test.overall,
+            levels=levels,
+            reliability=reliability(headline.test, checked.positive),
+            caveats=notes,
+            model=version,
+        )
+        recording.log_result(tracked, result)
+        reporting.publish(result, finisher, classifier, tested, tracked)
+    result = result.model_copy(update={"seconds": round(time.time() - started, 1)})
+    write_json(search.folder.result, result.model_dump(mode="json"))
     return result
 
 
@@ -131,55 +167,5 @@ def _task(folder: SearchFolder, workspace: Workspace, prepared: Prepared, seed: 
         precision=prepared.checked.plan.precision,
         cache=workspace.cache,
         cache_gb=space.cache_gb,
-    )
-
-
-def _record(
-    folder: SearchFolder,
-    workspace: Workspace,
-    prepared: Prepared,
-    tracked: SearchRun,
-    data: DataOptions,
-    model: str,
-    seed: int,
-) -> None:
-    """Store what the search was asked to do: all of it in its folder, and what names nobody in MLflow."""
-    dataset, cohort, checked = prepared.split.dataset, prepared.cohort, prepared.checked
-    space = prepared.space.model_dump(mode="json", exclude_none=False)
-    versions = {"python": platform.python_version()} | {name: version(name) for name in LIBRARIES}
-    tables = [str(Path(table).resolve()) for table in data.labels]
-    record = {
-        "space": space,
-        "options": {**vars(data), "data": data.data and str(dataset.root), "labels": tables},
-        "seed": seed,
-        "model": model,
-        "run_id": tracked.id,
-        "versions": versions,
-        "pixels": dataset.store.path.name,
-        "ordered": dataset.table.ordered,
-    }
-    write_json(folder.record, record | checked.model_dump(mode="json"))
-    cohort.save(folder.cohort)
-    samples = [dataset.samples[position] for position in prepared.used]
-    pseudonyms = workspace.pseudonyms(patient_names(dataset)[prepared.used])
-    rows = (
-        (str(one.source), str(one.path), one.frame, one.slide, one.patient, pseudonym, one.label, fold)
-        for one, pseudonym, fold in zip(
-            samples,
-            pseudonyms,
-            ("test" if fold == TEST else fold + 1 for fold in cohort.folds[0]),
-            strict=True,
-        )
-    )
-    write_csv(
-        folder.samples, [("source", "path", "frame", "slide", "patient", "pseudonym", "label", "fold"), *rows]
-    )
-
-    tracked.client.log_dict(tracked.id, space, "space.json")
-    tracked.client.log_dict(tracked.id, checked.plan.model_dump(), "plan.json")
-    facts = checked.data.model_dump(include={"fingerprint", "images", "patients"})
-    tracked.log(
-        {"seed": seed, "metric": checked.metric, "level": checked.level, **dict(prepared.space.splits)}
-        | {f"data.{name}": value for name, value in facts.items()}
-        | {f"version.{name}": number for name, number in versions.items()}
+        limits=space.limits,
     )

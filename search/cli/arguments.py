@@ -6,8 +6,8 @@ from typing import Any
 EXAMPLES = """\
 examples:
   search run rccgnet                                       a demo on synthetic patches
-  search check rccgnet --data patches --patient '^(\\d+)_'  audit your data and see the plan
-  search run rccgnet --data patches --patient '^(\\d+)_' --time 10m
+  search check auto --data patches --patient '^(\\d+)_'     audit your data and see the plan
+  search run auto --data patches --patient '^(\\d+)_' --time 10m
   search predict patches new_patches --out answers.csv
 
 exit codes: 0 done, 1 failed, 2 bad input"""
@@ -77,7 +77,7 @@ def _set_option(command: ArgumentParser, example: str) -> None:
 
 def _search_options(command: ArgumentParser) -> None:
     command.add_argument(
-        "space", metavar="SPACE", help="a YAML file, or a built-in: rccgnet, transfer, nsrme"
+        "space", metavar="SPACE", help="a YAML file, or a built-in: auto, rccgnet, transfer, nsrme, ensemble"
     )
     data = command.add_argument_group("data")
     data.add_argument(
@@ -101,6 +101,14 @@ def _search_options(command: ArgumentParser) -> None:
         "--time", metavar="10m", help="for the whole command (default: 30m, unless --trials is given)"
     )
     command.add_argument("--trials", type=int, metavar="N", help="stop after this many")
+    command.add_argument(
+        "--from",
+        dest="sources",
+        action="append",
+        default=[],
+        metavar="SEARCH",
+        help="an earlier search whose trials compete too",
+    )
     _set_option(command, "width=[8,16] or folds=5")
 
 

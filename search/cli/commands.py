@@ -96,6 +96,7 @@ def _search(arguments: Namespace) -> dict[str, Any]:
         "space": arguments.space,
         "data": api.DataOptions(arguments.data, arguments.labels, arguments.label_column, arguments.patient),
         "settings": limits | parse_overrides(arguments.set),
+        "sources": arguments.sources,
         "workspace": arguments.workspace,
     }
 

@@ -12,7 +12,7 @@ from rich.text import Text
 
 from search.api import Checked, Progress
 from search.cli import summaries
-from search.cli.phrases import clock, settings
+from search.phrases import clock, settings
 from search.training.records import Checkpoint, Report, Trial
 from search.trials.study import Outcome
 

@@ -9,16 +9,13 @@ from rich import box
 from rich.console import Console
 from rich.table import Table
 
+from search.api.caveats import NOT_SEPARATED
 from search.api.results import Checked, Count, DataSummary, ExcludedFile, Result, printable
-from search.cli.phrases import clock, counted, settings
 from search.data.samples import Excluded
 from search.errors import some
-from search.scoring.scores import LEAST_PATIENTS
+from search.phrases import clock, counted, settings
 
 SHOWN = ("roc_auc", "balanced_accuracy", "accuracy", "f1", "kappa", "quadratic_kappa")
-NOT_SEPARATED = (
-    "Patients were not separated (--patient none): scores hold only if the images are independent."
-)
 
 
 def show_check(console: Console, checked: Checked) -> None:
@@ -56,14 +53,14 @@ def show_excluded(console: Console, files: Sequence[Excluded | ExcludedFile], li
 
 
 def show_result(console: Console, result: Result, workspace: Path) -> None:
-    data, scores = result.data, result.levels[result.level]
+    data = result.data
     tested = "test images" if data.patients is None else "test patients"
     synthetic = " (synthetic data)" if data.synthetic else ""
     console.print(
         f"\n{result.metric} {result.test[result.metric]} on the {tested}{synthetic}\n", style="bold green"
     )
 
-    table = _table(f"by {result.level}", "test (95% interval)", "cross-validation")
+    table = _table(f"by {result.level}", "test (95% interval)", "corrected cross-validation")
     for metric in dict.fromkeys((result.metric, *SHOWN)):
         if metric in result.test:
             table.add_row(metric, str(result.test[metric]), str(result.cv[metric]))
@@ -73,22 +70,17 @@ def show_result(console: Console, result: Result, workspace: Path) -> None:
             table.add_row(f"{result.metric} by {level}", *cells)
     console.print(table)
     console.print()
-    if data.patients is None:
-        console.print(NOT_SEPARATED, style="yellow")
-    if few := [f"{name} ({count})" for name, count in scores.test.patients.items() if count < LEAST_PATIENTS]:
-        console.print(
-            f"Under {LEAST_PATIENTS} {tested}, so no interval of their own, and those above are too narrow: "
-            f"{some(few)}.",
-            style="yellow",
-        )
+    for caveat in result.caveats:
+        console.print(caveat, style="yellow")
     for cause, count in result.failures.items():
         console.print(f"{counted(count, 'trial')} failed: {cause}", style="red")
 
     trials = ", ".join(f"{count} {state}" for state, count in result.trials.items() if count)
-    console.print(
-        f"Trials: {trials}, in {clock(result.seconds)}. Their records are in {workspace / result.name}."
-    )
-    console.print(f"Best: trial {result.best.trial}, {settings(result.best.params)}")
+    console.print(f"Trials: {trials}, in {clock(result.seconds)}.")
+    console.print(f"Best trial: {result.best.name}, {settings(result.best.params)}")
+    if result.ensemble:
+        console.print(result.ensemble.verdict)
+    console.print(f"Report: {workspace / result.name / 'report.html'}")
     console.print(f"Registered {result.model.uri} as the challenger.")
     model = shlex.quote(f"{result.model.name}@challenger")
     example = shlex.quote(str(workspace / "_cache/synthetic/grade4")) if data.synthetic else "PATH"
@@ -117,19 +109,17 @@ def _show_data(console: Console, data: DataSummary) -> None:
 def _show_plan(console: Console, checked: Checked) -> None:
     plan, data = checked.plan, checked.data
     limits = [clock(plan.seconds)] if plan.seconds else []
-    limits += [counted(plan.trials, "trial")] if plan.trials else []
+    limits += [counted(plan.trials, "trial")] if plan.trials is not None else []
     hardware = counted(plan.gpus, "GPU") if plan.gpus else counted(plan.cores, "core")
     each = f", up to about {clock(plan.trial_seconds)} each" if plan.seconds else ""
     console.print(
         f"Plan: {' or '.join(limits)} on {hardware} in {plan.precision}; {plan.workers} at a time{each}."
     )
-    test = sum(count.images for count in data.splits["test"].values())
-    aside = (
-        "your test folder" if data.own_test else "the test patients" if data.patients else "the test images"
-    )
+    aside = "your test folder" if data.own_test else "the test set"
+    training = _part(plan.training_images, data.images - data.test_images)
     console.print(
-        f"  {checked.metric} by {checked.level}; {len(data.splits) - 1} folds of "
-        f"{_part(plan.training_images, data.images - test)} images; {_part(plan.test_images, test)} in {aside}"
+        f"  {checked.metric} by {checked.level}; {training} images in {plan.folds} folds, "
+        f"{_part(plan.test_images, data.test_images)} in {aside}"
     )
     for model, family in plan.families.items():
         console.print(

@@ -5,10 +5,10 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Literal
 
+from search.inference.pooling import Level
 from search.space.data import DataSettings
 from search.space.tiles import TileSettings
 
-Level = Literal["image", "slide", "patient"]
 Side = Literal["training", "validation", "test"]
 
 

@@ -9,10 +9,13 @@ from typing import Any
 import keras
 import numpy as np
 
+from .combining import Combination, Rule
 from .images import resize
+from .pooling import Level
 from .poses import posed
 
 MANIFEST = "manifest.json"
+MET = "cohort.json"
 FROZEN_FILE = "frozen.keras"
 BATCH_PIXELS = 200_000
 
@@ -23,7 +26,6 @@ class Member:
 
     folder: Path
     image_size: int
-    weight: float
     poses: list[int]
     """Its predictions are averaged over these."""
 
@@ -64,16 +66,22 @@ class Classifier:
         self.store_size: int = self.manifest["store_size"]
         self.ct_window: str = self.manifest["data"]["ct_window"]
         self.members = [
-            Member(folder / member["folder"], member["image_size"], member["weight"], member["poses"])
-            for member in self.manifest["members"]
+            Member(folder / one["folder"], one["image_size"], one["poses"])
+            for one in self.manifest["members"]
         ]
+        self.combination = Combination(**self.manifest["combination"])
 
     def predict(self, images: np.ndarray) -> np.ndarray:
-        """(n, classes) probabilities for uint8 images at `store_size`, which training also passed through."""
-        weights = [member.weight for member in self.members]
-        return np.average([member.predict(images) for member in self.members], axis=0, weights=weights)
+        """(n, classes) uncalibrated probabilities for uint8 images at `store_size`, as in training."""
+        return self.combination.apply(np.stack([member.predict(images) for member in self.members]))
 
-    def columns(self, probabilities: np.ndarray) -> dict[str, np.ndarray]:
-        """The answer as users see it: `prediction`, then `p_<class>` for each class."""
-        named = {f"p_{name}": column for name, column in zip(self.classes, probabilities.T, strict=True)}
-        return {"prediction": np.array(self.classes)[probabilities.argmax(axis=1)], **named}
+    def rule(self, level: Level) -> Rule:
+        """For probabilities pooled to this level. Training may have had labels for images only."""
+        rules = self.manifest["rules"]
+        return Rule(**rules.get(level, rules["image"]))
+
+    def columns(self, probabilities: np.ndarray, level: Level) -> dict[str, np.ndarray]:
+        """The answer as users see it: `prediction`, then the calibrated `p_<class>` for each class."""
+        calibrated = self.rule(level).calibrate(probabilities)
+        named = {f"p_{name}": column for name, column in zip(self.classes, calibrated.T, strict=True)}
+        return {"prediction": np.array(self.classes)[self.rule(level).decide(calibrated)], **named}

@@ -5,6 +5,7 @@ from typing import Literal
 import numpy as np
 import pandas as pd
 
+Level = Literal["image", "slide", "patient"]
 Pooling = Literal["mean", "max", "top_k"]
 TOP_K = 10
 

@@ -31,4 +31,4 @@ class ServedClassifier(PythonModel):
                 images.append(resize(decode(bytes(content), 0, classifier.ct_window), classifier.store_size))
             except UnreadableImage as error:
                 raise MlflowException.invalid_parameter_value(f"Image {row}: {error}.") from None
-        return pd.DataFrame(classifier.columns(classifier.predict(np.stack(images))))
+        return pd.DataFrame(classifier.columns(classifier.predict(np.stack(images)), "image"))

@@ -7,7 +7,7 @@ one value a weighting; those that are averaged over classes give (weightings, cl
 import numpy as np
 from scipy import sparse
 
-PER_CLASS = ("roc_auc", "precision", "recall", "specificity", "f1")
+CALIBRATION_BINS = 10
 
 
 def sign(metric: str) -> int:
@@ -15,16 +15,24 @@ def sign(metric: str) -> int:
     return -1 if metric == "log_loss" else 1
 
 
-def measure(labels: np.ndarray, probabilities: np.ndarray, weights: np.ndarray) -> dict[str, np.ndarray]:
+def measure(
+    labels: np.ndarray,
+    probabilities: np.ndarray,
+    predicted: np.ndarray,
+    weights: np.ndarray,
+    only: str | None = None,
+) -> dict[str, np.ndarray]:
     """`weights` is (weightings, samples). A metric is NaN where it needs a class that has no weight."""
-    classes = probabilities.shape[1]
-    surprise = -np.log(probabilities[np.arange(len(labels)), labels].clip(1e-7))
+    of_probabilities = {"roc_auc": roc_auc, "log_loss": log_loss, "calibration_error": calibration_error}
     with np.errstate(invalid="ignore", divide="ignore"):
-        return {
-            "roc_auc": roc_auc(labels, probabilities, weights),
-            **from_confusion(confusion(labels, probabilities.argmax(axis=1), classes, weights)),
-            "log_loss": weights @ surprise / weights.sum(axis=1),
+        measured = {
+            name: function(labels, probabilities, weights)
+            for name, function in of_probabilities.items()
+            if only in (None, name)
         }
+        if only not in measured:
+            measured |= from_confusion(confusion(labels, predicted, probabilities.shape[1], weights))
+    return measured
 
 
 def overall(values: np.ndarray) -> np.ndarray:
@@ -34,9 +42,9 @@ def overall(values: np.ndarray) -> np.ndarray:
 
 def confusion(labels: np.ndarray, predicted: np.ndarray, classes: int, weights: np.ndarray) -> np.ndarray:
     """(weightings, true class, predicted class)."""
-    cells = (np.arange(len(labels)), labels * classes + predicted)
-    membership = sparse.csr_array((np.ones(len(labels)), cells), shape=(len(labels), classes**2))
-    return (weights @ membership).reshape(-1, classes, classes)
+    return _binned(weights, np.ones(len(labels)), labels * classes + predicted, classes**2).reshape(
+        -1, classes, classes
+    )
 
 
 def from_confusion(matrices: np.ndarray) -> dict[str, np.ndarray]:
@@ -47,6 +55,8 @@ def from_confusion(matrices: np.ndarray) -> dict[str, np.ndarray]:
     accuracy, chance = hits.sum(axis=1), np.einsum("wcc->w", by_chance)
     spread = np.sqrt(((1 - (actual**2).sum(axis=1)) * (1 - (predicted**2).sum(axis=1))).clip(0))
     steps = np.arange(shares.shape[1])
+    half = 0.5 / matrices.sum(axis=(1, 2))[:, None]  # added to each cell, so that a perfect model has a ratio
+    right = (hits + half) * (1 - actual - predicted + hits + half)
     penalty = (steps[:, None] - steps) ** 2
     return {
         "accuracy": accuracy,
@@ -56,6 +66,7 @@ def from_confusion(matrices: np.ndarray) -> dict[str, np.ndarray]:
         "specificity": 1 - (predicted - hits) / (1 - actual),
         "f1": 2 * hits / (actual + predicted),
         "mcc": _ratio_or_zero(accuracy - chance, spread),
+        "dor": np.where(actual > 0, right / ((actual - hits + half) * (predicted - hits + half)), np.nan),
         "kappa": (accuracy - chance) / (1 - chance),
         "quadratic_kappa": 1 - (shares * penalty).sum(axis=(1, 2)) / (by_chance * penalty).sum(axis=(1, 2)),
     }
@@ -73,6 +84,30 @@ def roc_auc(labels: np.ndarray, probabilities: np.ndarray, weights: np.ndarray) 
         wins = np.einsum("ws,ws->w", weights[:, own], below[:, left] + below[:, right]) / 2
         areas.append(wins / (weights[:, own].sum(axis=1) * below[:, -1]))
     return np.stack(areas, axis=1)
+
+
+def log_loss(labels: np.ndarray, probabilities: np.ndarray, weights: np.ndarray) -> np.ndarray:
+    return weights @ -np.log(probabilities[np.arange(len(labels)), labels].clip(1e-7)) / weights.sum(axis=1)
+
+
+def calibration_error(labels: np.ndarray, probabilities: np.ndarray, weights: np.ndarray) -> np.ndarray:
+    """For each class, the mean gap between its probability and its frequency, in bins of that probability."""
+    gaps = [
+        np.abs(_binned(weights, scores - (labels == label), probability_bins(scores), CALIBRATION_BINS)).sum(
+            axis=1
+        )
+        for label, scores in enumerate(probabilities.T)
+    ]
+    return np.stack(gaps, axis=1) / weights.sum(axis=1, keepdims=True)
+
+
+def probability_bins(scores: np.ndarray) -> np.ndarray:
+    return (scores * CALIBRATION_BINS).astype(int).clip(max=CALIBRATION_BINS - 1)
+
+
+def _binned(weights: np.ndarray, values: np.ndarray, bins: np.ndarray, count: int) -> np.ndarray:
+    """(weightings, bins) weighted sums of the samples' values."""
+    return weights @ sparse.csr_array((values, (np.arange(len(bins)), bins)), shape=(len(bins), count))
 
 
 def _ratio_or_zero(top: np.ndarray, bottom: np.ndarray) -> np.ndarray:

@@ -1,22 +1,25 @@
 """Scores of a cohort's predictions at one level, with intervals from resampling patients."""
 
-from collections.abc import Iterator
-from dataclasses import dataclass
-from itertools import chain
+from collections.abc import Callable
+from dataclasses import dataclass, replace
 from typing import Self
 
 import numpy as np
 from pydantic import BaseModel
 
 from search.data.samples import Level
+from search.inference.combining import Rule
 from search.inference.pooling import Pooling, pool
 from search.scoring import metrics
 from search.splits.cohort import Cohort
 from search.splits.folds import strata
 
-RESAMPLES = 1000
 LEAST_PATIENTS = 5
 """A class with fewer gets no interval of its own."""
+BLOCK_VALUES = 2_000_000
+
+Measured = dict[str, np.ndarray]
+"""For each metric, a value for each resample, or one for each resample and class."""
 
 
 class Estimate(BaseModel, frozen=True):
@@ -27,7 +30,9 @@ class Estimate(BaseModel, frozen=True):
     high: float | None = None
 
     def __str__(self) -> str:
-        return f"{self.value:.3f}" + ("" if self.low is None else f" ({self.low:.3f} to {self.high:.3f})")
+        digits = 3 if abs(self.value) < 10 else 0
+        interval = "" if self.low is None else f" ({self.low:.{digits}f} to {self.high:.{digits}f})"
+        return f"{self.value:.{digits}f}{interval}"
 
 
 class Scores(BaseModel, frozen=True):
@@ -46,6 +51,8 @@ class Predictions:
     labels: np.ndarray
     probabilities: np.ndarray
     groups: np.ndarray
+    decided: np.ndarray | None = None
+    """The predicted classes, where a rule chose them rather than the largest probability."""
 
     @classmethod
     def pooled(cls, cohort: Cohort, probabilities: np.ndarray, level: Level, pooling: Pooling) -> Self:
@@ -58,55 +65,130 @@ class Predictions:
         labels, groups = (np.tile(values[first], len(repeats)) for values in (cohort.labels, cohort.groups))
         return cls(labels, np.concatenate(repeats), groups)
 
+    @property
+    def predicted(self) -> np.ndarray:
+        return self.probabilities.argmax(axis=1) if self.decided is None else self.decided
+
+    def under(self, rule: Rule) -> Self:
+        calibrated = rule.calibrate(self.probabilities)
+        return replace(self, probabilities=calibrated, decided=rule.decide(calibrated))
+
+    def take(self, rows: np.ndarray) -> Self:
+        return type(self)(
+            self.labels[rows], self.probabilities[rows], self.groups[rows], self.predicted[rows]
+        )
+
+    def replaced(self, mask: np.ndarray, other: "Predictions") -> Self:
+        """With another model's predictions in these rows."""
+        probabilities = np.where(mask[:, None], other.probabilities, self.probabilities)
+        return replace(
+            self, probabilities=probabilities, decided=np.where(mask, other.predicted, self.predicted)
+        )
+
+    def values(self, metric: str, weights: np.ndarray) -> np.ndarray:
+        """For each row of (weightings, rows) weights."""
+        return metrics.overall(
+            metrics.measure(self.labels, self.probabilities, self.predicted, weights, metric)[metric]
+        )
+
     def value(self, metric: str) -> float:
-        measured = metrics.measure(self.labels, self.probabilities, np.ones((1, len(self.labels))))
-        return float(metrics.overall(measured[metric])[0])
+        return float(self.values(metric, np.ones((1, len(self.labels))))[0])
 
     def merit(self, metric: str) -> float:
         """The value, signed so that higher is better."""
         return metrics.sign(metric) * self.value(metric)
 
-    def resamples(self) -> Iterator[np.ndarray]:
-        """Blocks of (resamples, rows) weights. Patients are drawn within their class, so none is lost."""
-        rng = np.random.default_rng(0)
-        stratum = strata(self.groups, self.labels)
-        position = np.unique(self.groups, return_inverse=True)[1]
-        block = int(np.clip(2_000_000 // len(position), 1, RESAMPLES))
-        for start in range(0, RESAMPLES, block):
-            draws = np.empty((min(block, RESAMPLES - start), len(stratum)))
-            for label in np.unique(stratum):
-                size = int((stratum == label).sum())
-                draws[:, stratum == label] = rng.multinomial(size, np.full(size, 1 / size), len(draws))
-            yield draws[:, position]
+    def resampled(self, draws: np.ndarray) -> Measured:
+        """Every metric, for (resamples, patients) counts in the order of `np.unique(groups)`."""
+        position, predicted = np.unique(self.groups, return_inverse=True)[1], self.predicted
+        blocks = np.array_split(draws, min(len(draws), 1 + len(draws) * len(position) // BLOCK_VALUES))
+        return joined(
+            [
+                metrics.measure(self.labels, self.probabilities, predicted, block.astype(float)[:, position])
+                for block in blocks
+            ]
+        )
+
+
+def joined(blocks: list[Measured]) -> Measured:
+    return {name: np.concatenate([block[name] for block in blocks]) for name in blocks[0]}
+
+
+def draw_patients(groups: np.ndarray, labels: np.ndarray) -> np.ndarray:
+    """(resamples, patients) counts. Patients are drawn within their class, so that no class is lost."""
+    rng = np.random.default_rng(0)
+    stratum = strata(groups, labels)
+    draws = np.empty((int(np.clip(20_000_000 // len(groups), 200, 1000)), len(stratum)), np.uint8)
+    for label in np.unique(stratum):
+        size = int((stratum == label).sum())
+        draws[:, stratum == label] = rng.multinomial(size, np.full(size, 1 / size), len(draws))
+    return draws
 
 
 def score(predictions: Predictions, classes: tuple[str, ...], ordered: bool) -> Scores:
-    labels, probabilities = predictions.labels, predictions.probabilities
-    whole = np.ones((1, len(labels)))
-    blocks = [
-        metrics.measure(labels, probabilities, weights) for weights in chain([whole], predictions.resamples())
-    ]
-    measured = {name: np.concatenate([block[name] for block in blocks]) for name in blocks[0]}
-    if not ordered:
-        del measured["quadratic_kappa"]
+    resampled = predictions.resampled(draw_patients(predictions.groups, predictions.labels))
+    return _scores(predictions, resampled, classes, ordered, lambda plain, _: plain)
+
+
+def corrected_score(
+    predictions: Predictions, resampled: Measured, classes: tuple[str, ...], ordered: bool
+) -> Scores:
+    """Values are the means of the given resamples; only the confusion matrix is uncorrected."""
+    return _scores(predictions, resampled, classes, ordered, lambda _, values: float(values.mean()))
+
+
+def _scores(
+    predictions: Predictions,
+    resampled: Measured,
+    classes: tuple[str, ...],
+    ordered: bool,
+    centre: Callable[[float, np.ndarray], float],
+) -> Scores:
+    def estimate(metric: str, plain: float, values: np.ndarray, count: int, shown: bool = True) -> Estimate:
+        if not len(values := values[np.isfinite(values)]):
+            return Estimate(value=plain)
+        low, high = _interval(metric, values, count) if shown else (None, None)
+        return Estimate(value=centre(plain, values), low=low, high=high)
+
+    labels, whole = predictions.labels, np.ones((1, len(predictions.labels)))
+    plain = metrics.measure(labels, predictions.probabilities, predictions.predicted, whole)
+    names = [name for name in plain if ordered or name != "quadratic_kappa"]
     patients = {name: len(np.unique(predictions.groups[labels == n])) for n, name in enumerate(classes)}
     return Scores(
-        overall={name: _estimate(metrics.overall(values)) for name, values in measured.items()},
+        overall={
+            name: estimate(
+                name,
+                metrics.overall(plain[name])[0],
+                metrics.overall(resampled[name]),
+                min(patients.values()),
+            )
+            for name in names
+        },
         classes={
             name: {
-                metric: _estimate(measured[metric][: None if patients[name] >= LEAST_PATIENTS else 1, label])
-                for metric in metrics.PER_CLASS
+                metric: estimate(
+                    metric,
+                    plain[metric][0, n],
+                    resampled[metric][:, n],
+                    patients[name],
+                    patients[name] >= LEAST_PATIENTS,
+                )
+                for metric in names
+                if plain[metric].ndim == 2
             }
-            for label, name in enumerate(classes)
+            for n, name in enumerate(classes)
         },
         patients=patients,
-        confusion=metrics.confusion(labels, probabilities.argmax(axis=1), len(classes), whole)[0].tolist(),
+        confusion=metrics.confusion(labels, predictions.predicted, len(classes), whole)[0].tolist(),
     )
 
 
-def _estimate(values: np.ndarray) -> Estimate:
-    """From the value itself, followed by those of the resamples."""
-    if np.isnan(values[1:]).all():
-        return Estimate(value=values[0])
-    low, high = np.nanquantile(values[1:], [0.025, 0.975])
-    return Estimate(value=values[0], low=low, high=high)
+def _interval(metric: str, values: np.ndarray, patients: int) -> tuple[float | None, float | None]:
+    low, high = np.quantile(values, [0.025, 0.975])
+    if not np.isclose(low, high):
+        return low, high
+    if metric == "dor" or not np.isclose(low, 1):
+        return None, None
+    # Resampling a faultless result finds no fault, so this is the exact bound for that many successes.
+    least = 0.025 ** (1 / patients)
+    return 2 * least - 1 if metric in ("mcc", "kappa", "quadratic_kappa") else least, 1

@@ -12,7 +12,7 @@ from search.space.data import DataSettings
 from search.space.schema import Space
 from search.space.tiles import TileSettings
 
-SECTIONS = ("splits", "data", "tiles")
+SECTIONS = ("splits", "ensemble", "decision", "limits", "data", "tiles")
 
 
 def shipped() -> dict[str, Path]:

@@ -43,6 +43,11 @@ class Recipe(Augmentation):
     views: Annotated[int, Field(ge=0, le=16)] = 1
 
     @property
+    def random_views(self) -> int:
+        """Those that are cached besides the poses. Only they can carry jitter and warping."""
+        return max(self.views, any((self.stain_jitter, self.contrast_jitter, self.warp)))
+
+    @property
     def averaged_poses(self) -> tuple[int, ...]:
         """Those that a prediction is averaged over."""
         return self.allowed_poses[: self.poses]

@@ -5,10 +5,11 @@ from typing import Annotated, Any, Literal
 
 from pydantic import BeforeValidator, Field, NonNegativeInt, PositiveFloat, PositiveInt
 
-from search.inference.pooling import Pooling
+from search.inference.pooling import Level, Pooling
 from search.space.base import Section
+from search.space.choosing import DecisionSettings, EnsembleSettings, Limits
 from search.space.data import DataSettings
-from search.space.parameters import OneOrMore, Parameter, Values
+from search.space.parameters import Parameter, Values
 from search.space.tiles import TileSettings
 
 Metric = Literal[
@@ -51,12 +52,15 @@ class SplitSettings(Section):
 
 
 class Space(Section):
-    model: OneOrMore
+    model: Annotated[
+        tuple[str, ...], BeforeValidator(lambda given: [given] if isinstance(given, str) else given)
+    ] = ()
+    """With none, nothing is trained, and the trials come from earlier searches."""
     params: dict[str, Parameter] = {}
     start: tuple[Values, ...] = ()
 
     metric: Metric = "roc_auc"
-    level: Literal["image", "slide", "patient"] | None = None
+    level: Level | None = None
     pooling: Pooling = "mean"
 
     time: Annotated[str, BeforeValidator(_duration)] | None = None
@@ -68,6 +72,9 @@ class Space(Section):
     cache_gb: PositiveFloat = 20
 
     splits: SplitSettings = SplitSettings()
+    ensemble: EnsembleSettings = EnsembleSettings()
+    decision: DecisionSettings = DecisionSettings()
+    limits: Limits = Limits()
     data: DataSettings = DataSettings()
     tiles: TileSettings = TileSettings()
 
@@ -87,6 +94,8 @@ class Space(Section):
 
     def grid(self, limit: int) -> list[Values] | None:
         """Every configuration, or None if there are more than `limit`."""
+        if not self.model:
+            return []
         grid: list[Values] = [{}]
         for name, parameter in self.parameters.items():
             if parameter.choices is None:

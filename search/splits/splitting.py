@@ -1,5 +1,6 @@
 """From a data set to a cohort whose splits are known to be sound."""
 
+from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
@@ -122,11 +123,14 @@ def _require(dataset: Dataset, among: np.ndarray, least: int, settings: SplitSet
         possible = settings.folds - least + min(few.values())
         fewer = f"use fewer folds (--set folds={possible}), " if possible >= 2 else ""
         first = next(iter(few))
+        have = some(f"{name!r} has {count}" for name, count in few.items())
+        test = " and one to test on" if least > settings.folds else ""
+        causes = Counter(file.reason for file in dataset.table.excluded).most_common(3)
         raise InputError(
-            f"Too few {unit} {where}: {some(f'{name!r} has {count}' for name, count in few.items())}, and each "
-            f"class needs {least}: one for each of {settings.folds} folds"
-            f"{' and one to test on' if least > settings.folds else ''}. Add {unit}, {fewer}leave the class "
-            f"out (--set 'drop=[{first}]') or join it to another (--set 'merge={{NEW: [{first}, OTHER]}}')."
+            f"Too few {unit} {where}: {have}, and each class needs {least}: one for each of {settings.folds} "
+            f"folds{test}. Add {unit}, {fewer}leave the class out (--set 'drop=[{first}]') or join it to "
+            f"another (--set 'merge={{NEW: [{first}, OTHER]}}')."
+            + "".join(f"\n  {count:,} files were left out: {reason}" for reason, count in causes)
         )
 
 
@@ -136,6 +140,7 @@ def _require_tested(dataset: Dataset, test: np.ndarray, own_test: bool) -> None:
         advice = (
             "Add some to the test folder."
             if own_test
-            else "Earlier searches in this workspace trained on all of them; start another with --workspace."
+            else "Earlier searches in this workspace trained on patients with all of their IDs. "
+            "Use another --workspace, as you should for another cohort that reuses IDs."
         )
         raise InputError(f"There are no test patients of class {some(missing)}. {advice}")

@@ -57,8 +57,8 @@ class SearchRun(Listener):
         elif isinstance(report, Completed):
             metrics = {
                 f"cv_{self._metric}": report.score,
-                "parameters": report.parameters,
-                "flops": report.flops,
+                "parameters": report.size.parameters,
+                "flops": report.size.flops,
             }
             self._log(run, {"frozen": report.frozen_key} if report.frozen_key else {}, metrics)
 

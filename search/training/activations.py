@@ -21,6 +21,8 @@ from search_models import kernels
 
 BATCH = 32
 SECONDS_TO_JUDGE = 2.0
+ABANDONED_SECONDS = 600
+"""A half-written file that has not grown for this long was left by a worker that was killed."""
 LARGEST = float(np.finfo(np.float16).max)
 
 
@@ -42,7 +44,7 @@ class ActivationCache:
         size, poses = 2 * int(np.prod(shape)), len(recipe.averaged_poses)
         key = digest(FORMAT, network.frozen_key, source, pixels.rows.tobytes())
         names = [digest(key, pose) for pose in recipe.averaged_poses]
-        names += [digest(key, pixels.augmentation, poses + view) for view in range(recipe.views)]
+        names += [digest(key, pixels.augmentation, poses + view) for view in range(recipe.random_views)]
         paths = [self.folder / f"{name}.npy" for name in names[: int(self.budget_bytes // size)]]
         if len(paths) < poses:
             return None
@@ -77,9 +79,13 @@ class ActivationCache:
     def _make_room(self, needed: int) -> None:
         """Remove what was used longest ago. A trial that has a file open keeps reading it."""
         entries = []
-        for path in self.folder.glob("[!.]*.npy"):
+        for path in self.folder.glob("*.npy"):
             with suppress(FileNotFoundError):
-                entries.append((path.stat().st_mtime, path.stat().st_size, path))
+                status = path.stat()
+                if not path.name.startswith("."):
+                    entries.append((status.st_mtime, status.st_size, path))
+                elif time.time() - status.st_mtime > ABANDONED_SECONDS:
+                    path.unlink()
         for _, size, path in sorted(entries, reverse=True):
             needed += size
             if needed > self.budget_bytes:

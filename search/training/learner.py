@@ -57,7 +57,10 @@ def _require_finite(*values: Any) -> None:
 
 
 def _optimizer(recipe: Recipe) -> keras.Optimizer:
-    options: dict[str, Any] = {"learning_rate": recipe.learning_rate, "weight_decay": recipe.weight_decay or None}
+    options: dict[str, Any] = {
+        "learning_rate": recipe.learning_rate,
+        "weight_decay": recipe.weight_decay or None,
+    }
     if recipe.optimizer == "sgd":
         return keras.optimizers.SGD(momentum=0.9, nesterov=True, **options)
     return {"adam": kernels.Adam, "adabound": AdaBound}[recipe.optimizer](**options)

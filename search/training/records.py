@@ -1,12 +1,13 @@
 """What a trial is given, what it reports, and what it leaves on disk. Importing this does not load Keras."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 
 import numpy as np
 
 from search.data.samples import Level
 from search.inference.pooling import Pooling
+from search.space.choosing import Limits
 from search.space.parameters import Values
 from search.splits.cohort import Cohort
 from search.storage import FORMAT, atomic
@@ -31,6 +32,7 @@ class Task:
     precision: str
     cache: Path
     cache_gb: float
+    limits: Limits = field(default_factory=Limits)
 
 
 @dataclass(frozen=True)
@@ -54,15 +56,24 @@ class Checkpoint:
     """The mean of that and of the earlier folds' final values."""
     fold_score: float | None
     """The space's metric, at the end of a fold."""
-    last: bool
+
+
+@dataclass(frozen=True)
+class Footprint:
+    parameters: int
+    flops: int
+    """These two are of one network."""
+    served_parameters: int
+    served_work: int
+    latency_ms: float
+    """These three are of all folds and poses together. Latency is measured only under a limit."""
 
 
 @dataclass(frozen=True)
 class Completed:
     score: float
     """The space's metric on the out-of-fold predictions."""
-    parameters: int
-    flops: int
+    size: Footprint
     frozen_key: str | None
 
 
@@ -79,9 +90,14 @@ class Failed:
 Report = Checkpoint | Completed | Abandoned | Failed
 
 
-def save_fold(path: Path, probabilities: np.ndarray, weights: list[np.ndarray]) -> None:
+def save_predictions(path: Path, probabilities: np.ndarray) -> None:
     with atomic(path) as scratch:
-        np.savez(scratch, *weights, probabilities=probabilities, format=FORMAT)
+        np.save(scratch, probabilities)
+
+
+def save_weights(path: Path, weights: list[np.ndarray]) -> None:
+    with atomic(path) as scratch:
+        np.savez(scratch, *weights, format=FORMAT)
 
 
 def fold_weights(path: Path) -> list[np.ndarray]:
@@ -91,10 +107,13 @@ def fold_weights(path: Path) -> list[np.ndarray]:
 
 
 def out_of_fold(folder: SearchFolder, trial: int, training: Cohort) -> np.ndarray:
-    """A complete trial's predictions for the training samples: (repeats, samples, classes)."""
+    """A trial's predictions for the training samples: (repeats, samples, classes).
+
+    For a trial that was stopped, later repeats copy the first, which is NaN in the folds it did not reach.
+    """
+    probabilities = np.full((*training.folds.shape, training.labels.max() + 1), np.nan, np.float32)
     held_out = training.held_out
-    probabilities = np.empty((*training.folds.shape, training.labels.max() + 1), np.float32)
     for fold, mask in enumerate(held_out):
-        with np.load(folder.fold(trial, fold)) as stored:
-            probabilities[fold * len(probabilities) // len(held_out), mask] = stored["probabilities"]
-    return probabilities
+        if (path := folder.predictions(trial, fold)).exists():
+            probabilities[fold * len(probabilities) // len(held_out), mask] = np.load(path)
+    return np.where(np.isnan(probabilities), probabilities[0], probabilities)

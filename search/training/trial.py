@@ -15,11 +15,11 @@ from search.training import networks, records
 from search.training.activations import ActivationCache
 from search.training.clock import OutOfTime
 from search.training.fold import fit
+from search.training.footprint import footprint
 from search.training.inputs import Inputs, Pixels
 from search.training.learner import Learner
 from search.training.records import RUNGS, Abandoned, Checkpoint, Completed, Report, Task, Trial
 from search_models import kernels
-from search_models.flops import forward_flops
 
 GLIMPSE = 256
 """Images that are scored at the rungs within a fold."""
@@ -33,23 +33,25 @@ def cross_validate(task: Task, trial: Trial) -> Iterator[Report]:
     keras.utils.set_random_seed(int(np.random.default_rng([task.seed, trial.number]).integers(2**31)))
     network = networks.build(trial.values, task.classes, task.precision)
     kernels.fuse(network.whole)
-    building = time.time() - started
+    poses = len(recipe.averaged_poses)
+    size = footprint(network, cohort.folds.max() + 1, poses, timed=task.limits.max_latency_ms is not None)
+    if broken := task.limits.broken(size.served_parameters, size.latency_ms):
+        yield Abandoned(broken)
+        return
+    allowance = replace(trial.allowance, seconds=trial.allowance.seconds - (time.time() - started))
     try:
         model, inputs = _inputs(task, trial, network, cohort, recipe)
     except OutOfTime as error:
         yield Abandoned(str(error))
         return
-    allowance = replace(trial.allowance, seconds=trial.allowance.seconds - building)
     end = allowance.deadline if recipe.epochs else allowance.end()
-    learner, poses = Learner(model, recipe), len(recipe.averaged_poses)
+    learner = Learner(model, recipe)
 
     aucs: list[float] = []
     for fold, held_out in enumerate(masks := cohort.held_out):
         scored = np.flatnonzero(held_out)
-        same_for_all_trials = np.random.default_rng(fold)
-        glimpse = scored[
-            folds.subset(cohort.groups[scored], cohort.labels[scored], GLIMPSE, same_for_all_trials)
-        ]
+        same_for_all = np.random.default_rng(fold)
+        glimpse = scored[folds.subset(cohort.groups[scored], cohort.labels[scored], GLIMPSE, same_for_all)]
         rng = np.random.default_rng([task.seed, trial.number, fold])
         fold_end = time.time() + (end - time.time()) / (len(masks) - fold)
         for rung in fit(
@@ -61,22 +63,21 @@ def cross_validate(task: Task, trial: Trial) -> Iterator[Report]:
                 cohort.take(positions),
                 learner.predict(inputs, positions, poses if final else 1),
             )
+            if len(positions) == len(
+                scored
+            ):  # kept even if this rung prunes the trial: see `choosing.correction`
+                records.save_predictions(task.folder.predictions(trial.number, fold), probabilities)
             auc = Predictions(seen.labels, probabilities, seen.groups).value("roc_auc")
             running, score = float(np.mean([*aucs, auc])), None
             if final:
-                records.save_fold(
-                    task.folder.fold(trial.number, fold), probabilities, network.trained.get_weights()
-                )
+                records.save_weights(task.folder.weights(trial.number, fold), network.trained.get_weights())
                 score = Predictions.pooled(seen, probabilities, task.level, task.pooling).value(task.metric)
                 aucs.append(auc)
-            step = fold * RUNGS + rung.number
-            yield Checkpoint(
-                fold, step, rung.epochs, rung.loss, auc, running, score, step == len(masks) * RUNGS
-            )
+            yield Checkpoint(fold, fold * RUNGS + rung.number, rung.epochs, rung.loss, auc, running, score)
 
     probabilities = records.out_of_fold(task.folder, trial.number, cohort)
     score = Predictions.pooled(cohort, probabilities, task.level, task.pooling).value(task.metric)
-    yield Completed(score, network.whole.count_params(), forward_flops(network.whole), network.frozen_key)
+    yield Completed(score, size, network.frozen_key)
 
 
 def _inputs(

@@ -22,7 +22,9 @@ def local_cluster(cores: int, gpus: int) -> Iterator[Path]:
     """Yields a scratch folder. On leaving, the folder and every process that Ray started are gone."""
     earlier = set(psutil.Process().children(recursive=True))
     os.environ.setdefault("RAY_AUTH_TOKEN", secrets.token_hex(32))
-    with tempfile.TemporaryDirectory(prefix="ray", ignore_cleanup_errors=True) as scratch:
+    # Ray's sockets lie 75 characters below this, and a socket's path may have about 100.
+    parent = tempfile.gettempdir() if len(tempfile.gettempdir()) < 25 else "/tmp"
+    with tempfile.TemporaryDirectory(prefix="ray", dir=parent, ignore_cleanup_errors=True) as scratch:
         # Unless its home holds this file, Ray asks cloud metadata addresses where it is running.
         Path(scratch, "ray_bootstrap_config.yaml").write_text("{}")
         try:

@@ -1,12 +1,10 @@
 """Deciding when trials start and end. It runs nothing itself, so it can be tested on invented curves."""
 
 import math
-import shutil
 import time
-from collections import Counter
 from collections.abc import Sequence
+from dataclasses import replace
 
-from search.errors import SearchError
 from search.training.clock import Allowance
 from search.training.records import Abandoned, Checkpoint, Completed, Report, Trial
 from search.trials.plan import TRACING_SECONDS, Plan
@@ -39,6 +37,7 @@ class Conductor:
             self._cut_off = self._allowance.deadline + 0.05 * plan.seconds
         self._running: set[int] = set()
         self._ended: list[Outcome] = []
+        self._any_progress = False
 
     def next_trial(self) -> Trial | None:
         """None when no more will start."""
@@ -47,7 +46,12 @@ class Conductor:
             return None
         if not (proposed := self._study.ask()):
             return None
-        trial = Trial(proposed.number, self._plan.complete(proposed.values), self._allowance)
+        allowance = self._allowance
+        if "epochs" not in proposed.values and self._plan.seconds is not None:
+            # However slow this trial's preparation, the first three all get their turn.
+            turns = max(0, min(PROTECTED, self._plan.trials or PROTECTED) - 1 - count) // self._plan.workers
+            allowance = replace(allowance, deadline=allowance.deadline - 0.7 * turns * allowance.seconds)
+        trial = Trial(proposed.number, self._plan.complete(proposed.values), allowance)
         self._running.add(trial.number)
         for listener in self._listeners:
             listener.started(trial)
@@ -57,6 +61,9 @@ class Conductor:
         """Take a worker's report, and say whether its trial goes on."""
         for listener in self._listeners:
             listener.reported(number, report)
+        self._any_progress |= isinstance(report, Completed) or (
+            isinstance(report, Checkpoint) and report.fold > 0
+        )
         if isinstance(report, Completed):
             self._end(self._study.complete(number, report))
         elif not isinstance(report, Checkpoint):
@@ -73,32 +80,27 @@ class Conductor:
         for number in sorted(self._running):
             self._stop(number, state, reason)
 
-    def winner(self) -> Outcome:
-        if best := self._study.best():
-            return best
-        causes = Counter(outcome.reason for outcome in self._ended).most_common()
-        raise SearchError(
-            "No trial completed." + "".join(f"\n  {count} × {cause}" for cause, count in causes)
-        )
-
     def _time_for_another(self) -> bool:
         if self._plan.seconds is None:
             return True
         durations = [outcome.seconds for outcome in self._ended if outcome.state == "complete"]
-        worthwhile = min([self._plan.trial_seconds / 3, *durations])
+        worthwhile = min([self._plan.trial_seconds / 3, self._plan.seconds / 20, *durations])
         if len(durations) + len(self._running) < PROTECTED:
             worthwhile = 0
         return self._allowance.deadline - time.time() > max(worthwhile, TRACING_SECONDS)
 
     def _hopeless(self) -> bool:
-        return self._count("failed") == len(self._ended) >= HOPELESS_FAILURES
+        return not self._any_progress and self._count("failed") >= max(
+            HOPELESS_FAILURES, 2 * self._plan.workers
+        )
 
     def _count(self, state: State) -> int:
         return sum(outcome.state == state for outcome in self._ended)
 
     def _stop(self, number: int, state: State, reason: str) -> None:
         self._end(self._study.stop(number, state, reason))
-        shutil.rmtree(self._folder.fold(number, 0).parent, ignore_errors=True)
+        for weights in self._folder.weights(number, 0).parent.glob("*.npz"):
+            weights.unlink(missing_ok=True)
 
     def _end(self, outcome: Outcome) -> None:
         self._running.remove(outcome.number)

@@ -1,64 +1,19 @@
-"""Fitting a search to its data, hardware and time.
-
-The plan rests on counted operations and nominal speeds, so it is the same from run to run. It need not be
-exact: under a time limit each fold paces itself by the clock.
-"""
+"""The plan of a search: what was fitted to its data, hardware and time."""
 
 import math
-import sys
-from collections.abc import Callable
-from dataclasses import dataclass
 
 from pydantic import BaseModel
 
-from search.errors import InputError
 from search.space.parameters import Values
-from search.space.recipe import Recipe
-from search.space.schema import Space, seconds
 
-SIZES = (32, 48, 64, 96, 128, 160, 224)
-CORE_FLOPS = 8e10
-GPU_SHARE_FLOPS = 3e12
-STEP_OVERHEAD_SECONDS = 0.002
 START_SECONDS = 12
-FINISH_SECONDS = 12
-TEST_SHARE = 0.08
-"""The most of a search's time that scoring the test images may take."""
+"""Starting Ray and its workers."""
+CLOSING_SECONDS = 10
+"""Scores, the report and registration."""
+NETWORK_SECONDS = 1.7
+"""Exporting, loading and tracing one fold's network."""
 TRACING_SECONDS = 4
-LEAST_FOLD_SECONDS = 1
-UNTIMED_FOLD_SECONDS = 60
-WORKERS_PER_GPU = 2
-WORKER_BYTES = 1.5e9
-
-
-@dataclass(frozen=True)
-class Machine:
-    cores: int
-    gpus: int
-    memory_bytes: int
-    bfloat16: bool
-
-    @property
-    def places(self) -> int:
-        """How many trials it runs well side by side."""
-        affordable = max(1, int(self.memory_bytes // WORKER_BYTES))
-        return min(WORKERS_PER_GPU * self.gpus or self.cores, self.cores, affordable)
-
-    def flops(self, workers: int) -> float:
-        """The nominal speed of each of these workers."""
-        if self.gpus:
-            return GPU_SHARE_FLOPS
-        return CORE_FLOPS * (self.cores / workers) ** 0.7 * (1.6 if self.bfloat16 else 1)
-
-
-@dataclass(frozen=True)
-class Cost:
-    """Of a family's typical configuration: forward operations for each pixel, and the sizes that suit it."""
-
-    frozen_flops: float
-    trained_flops: float
-    smallest_image: int
-    largest_zoom: float
+"""Building and tracing a trial's training step."""
 
 
 class FamilyPlan(BaseModel, frozen=True):
@@ -73,170 +28,30 @@ class Plan(BaseModel, frozen=True):
     cores: int
     gpus: int
     precision: str
+    flops: float
+    """One worker's nominal speed."""
     trials: int | None
     seconds: float | None
     """For the whole command."""
     trial_seconds: float
     finish_seconds: float
-    """Kept back for scoring the test patients and registering."""
+    """Kept back for all that follows the last trial."""
+    folds: int
     training_images: int
     test_images: int
     """Where time is short, these are fewer than there are: patients with the most give up some."""
     families: dict[str, FamilyPlan]
+    defaults: Values = {}
+    """Those that depend on the kind of image."""
 
     def complete(self, values: Values) -> Values:
         """A trial's values, with what the space leaves open filled in."""
         family = self.families[str(values["model"])]
-        defaults: Values = {"image_size": family.image_size, "batch_size": family.batch_size}
+        defaults: Values = {**self.defaults, "image_size": family.image_size, "batch_size": family.batch_size}
         if self.seconds is None:
             defaults["max_epochs"] = math.ceil(family.epochs)
         return defaults | values
 
-
-@dataclass(frozen=True)
-class Workload:
-    training_images: int
-    test_images: int
-    native_size: int
-
-
-def make(
-    space: Space, machine: Machine, cost_of: Callable[[Values], Cost], work: Workload, spent: float
-) -> Plan:
-    """`spent` seconds of the space's time have already gone on reading the data."""
-    total = seconds(space.time) if space.time else None
-    trials = 1 if space.grid(1) else space.trials
-    workers = min(space.workers or machine.places, trials or sys.maxsize)
-    speed = machine.flops(workers)
-    finish = FINISH_SECONDS + TEST_SHARE * (total or 0) / 3
-    available = (total or math.inf) - spent - START_SECONDS - finish
-    trial_seconds = _trial_seconds(space, available, workers, trials, total)
-
-    typical = {str(model): space.first(str(model)) for model in space.model}
-    sizers = {
-        model: _Sizer(space, Recipe.of(values), cost_of(values), speed, trial_seconds)
-        for model, values in typical.items()
-    }
-    affordable = max(sizer.affordable_images() for sizer in sizers.values()) if total else sys.maxsize
-    images = min(work.training_images, affordable)
-    families = {
-        model: sizer.plan(images, work.native_size, machine.gpus > 0) for model, sizer in sizers.items()
-    }
-    least = min(sizers[model].least_seconds(images, plan) for model, plan in families.items())
-    if least > available:
-        raise too_short((least + spent + START_SECONDS + finish) * 1.1)
-    test_image_seconds = max(sizers[model].test_seconds(plan.image_size) for model, plan in families.items())
-    test_images = min(work.test_images, max(200, TEST_SHARE * (total or math.inf) / test_image_seconds))
-    return Plan(
-        workers=workers,
-        cores=machine.cores,
-        gpus=machine.gpus,
-        precision="mixed_bfloat16" if machine.bfloat16 and not machine.gpus else "float32",
-        trials=trials,
-        seconds=total,
-        trial_seconds=max(trial_seconds, least),
-        finish_seconds=FINISH_SECONDS + test_images * test_image_seconds,
-        training_images=images,
-        test_images=int(test_images),
-        families=families,
-    )
-
-
-def too_short(needed: float) -> InputError:
-    duration = f"{math.ceil(needed)}s" if needed < 120 else f"{math.ceil(needed / 60)}m"
-    return InputError(
-        f"The time allowed is too short for one trial on this data. Give --time {duration} or more."
-    )
-
-
-def _trial_seconds(
-    space: Space, available: float, workers: int, trials: int | None, total: float | None
-) -> float:
-    """More time buys both more trials and longer ones."""
-    folds = space.splits.folds * space.splits.repeats
-    if total is None:
-        return folds * UNTIMED_FOLD_SECONDS
-    wanted = trials or space.least_trials or max(3, workers * int(math.sqrt(total / 60)))
-    return max(available / math.ceil(wanted / workers), TRACING_SECONDS + folds * LEAST_FOLD_SECONDS)
-
-
-@dataclass(frozen=True)
-class _Sizer:
-    space: Space
-    recipe: Recipe
-    cost: Cost
-    speed: float
-    trial_seconds: float
-
-    @property
-    def folds(self) -> int:
-        return self.space.splits.folds * self.space.splits.repeats
-
-    @property
-    def poses(self) -> int:
-        return len(self.recipe.averaged_poses)
-
-    @property
-    def trained_share(self) -> float:
-        return 1 - 1 / self.space.splits.folds
-
-    def example_seconds(self, size: int) -> float:
-        """A training step costs three forward passes."""
-        return 3 * self.cost.trained_flops * size**2 / self.speed + STEP_OVERHEAD_SECONDS / 32
-
-    def frozen_seconds(self, size: int) -> float:
-        """For one image, in all its cached views."""
-        return (self.poses + self.recipe.views) * self.cost.frozen_flops * size**2 / self.speed
-
-    def test_seconds(self, size: int) -> float:
-        """For one image, through every fold's network."""
-        return (
-            self.poses
-            * (self.cost.frozen_flops + self.folds * self.cost.trained_flops)
-            * size**2
-            / self.speed
-        )
-
-    def epoch_seconds(self, images: int, size: int) -> float:
-        """For one epoch in every fold."""
-        return self.folds * self.trained_share * images * self.example_seconds(size)
-
-    def affordable_images(self) -> int:
-        """As many as can each be seen twice at the smallest size."""
-        if self.recipe.epochs:
-            return sys.maxsize
-        size = self.recipe.image_size or self.cost.smallest_image
-        each = max(2 * self.epoch_seconds(1, size), self.frozen_seconds(size))
-        return max(500, int(self.trial_seconds / each))
-
-    def plan(self, images: int, native_size: int, gpu: bool) -> FamilyPlan:
-        fold_images = self.trained_share * images
-        wanted_epochs = self.recipe.epochs or min(
-            self.recipe.max_epochs, max(3, min(10, 40_000 / fold_images))
-        )
-        largest = native_size * self.cost.largest_zoom
-        candidates = sorted({*SIZES, min(native_size, SIZES[-1])})
-        sizes = [
-            size
-            for size in candidates
-            if self.cost.smallest_image <= size <= largest
-            and wanted_epochs * self.epoch_seconds(images, size) <= self.trial_seconds
-            and images * self.frozen_seconds(size) <= 1.2 * self.trial_seconds
-        ]
-        size = self.recipe.image_size or max(sizes, default=self.cost.smallest_image)
-        possible = max(self.trial_seconds - TRACING_SECONDS, 1) / self.epoch_seconds(images, size)
-        epochs = self.recipe.epochs or min(self.recipe.max_epochs, possible)
-        # A short fold learns more from many small steps than from a few large ones.
-        batch = 16 if epochs * fold_images < 8000 else 64 if gpu and fold_images > 5000 else 32
-        return FamilyPlan(
-            image_size=size, batch_size=self.recipe.batch_size or batch, epochs=round(epochs, 1) or 0.1
-        )
-
-    def least_seconds(self, images: int, plan: FamilyPlan) -> float:
-        """For a trial that is worth running: its fixed epochs, or else half of one."""
-        training = (self.recipe.epochs or 0.5) * self.epoch_seconds(images, plan.image_size)
-        return (
-            TRACING_SECONDS
-            + max(self.folds * LEAST_FOLD_SECONDS, training)
-            + images * self.frozen_seconds(plan.image_size)
-        )
+    def member_seconds(self, work: float) -> float:
+        """For exporting a trial and scoring the test images, given its operations for one image."""
+        return self.folds * NETWORK_SECONDS + self.test_images * work / (self.flops * self.workers**0.5)

@@ -5,7 +5,7 @@ import optuna
 from optuna.trial import FrozenTrial, TrialState
 
 PROTECTED = 3
-"""This many trials run to the end before any is pruned."""
+"""This many trials run to the end before any is pruned, and so do all starting configurations."""
 
 
 class PeerPruner(optuna.pruners.BasePruner):
@@ -17,7 +17,8 @@ class PeerPruner(optuna.pruners.BasePruner):
     Values are AUCs, negated in a study that minimises.
     """
 
-    def __init__(self, rungs: int) -> None:
+    def __init__(self, rungs: int, starts: int) -> None:
+        self._starts = starts
         self._rungs = rungs
 
     def prune(self, study: optuna.Study, trial: FrozenTrial) -> bool:
@@ -28,6 +29,8 @@ class PeerPruner(optuna.pruners.BasePruner):
             step is None
             or sum(other.number < trial.number and other.state in alive for other in others) < PROTECTED
         ):
+            return False
+        if trial.number < self._starts:
             return False
         peers = [other.intermediate_values[step] for other in others if step in other.intermediate_values]
         if len(peers) < 2:

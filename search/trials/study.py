@@ -2,7 +2,7 @@
 
 import random
 import warnings
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass
 from typing import Any, Literal
 
 import optuna
@@ -12,7 +12,7 @@ from sqlalchemy import URL
 from search.scoring.metrics import sign
 from search.space.parameters import Parameter, Values
 from search.space.schema import Space
-from search.training.records import RUNGS, Checkpoint, Completed
+from search.training.records import RUNGS, Checkpoint, Completed, Footprint
 from search.trials.pruner import PeerPruner
 from search.workspace import SearchFolder
 
@@ -23,6 +23,7 @@ STATES: dict[TrialState, State] = {
     TrialState.PRUNED: "pruned",
     TrialState.FAIL: "failed",
 }
+LEAST_FOR_IMPORTANCE = 5
 SMALL_GRID = 24
 """A space with no more configurations than this has each tried once."""
 
@@ -35,8 +36,11 @@ class Outcome:
     searched: Values
     """Those of the values that the space does not fix."""
     score: float | None
-    """Only a complete trial has one."""
+    size: Footprint | None
+    """Only a complete trial has these two."""
+    curve: list[Checkpoint]
     seconds: float
+    ended: float
     reason: str | None
     """Why it was pruned, or what failed."""
 
@@ -56,7 +60,7 @@ class Study:
             storage=URL.create("sqlite", database=str(folder.study)).render_as_string(),
             study_name=folder.name,
             sampler=sampler,
-            pruner=PeerPruner(RUNGS) if space.pruning else optuna.pruners.NopPruner(),
+            pruner=PeerPruner(RUNGS, len(space.start)) if space.pruning else optuna.pruners.NopPruner(),
             direction="maximize" if sign(space.metric) > 0 else "minimize",
             load_if_exists=True,
         )
@@ -82,16 +86,27 @@ class Study:
 
     def should_prune(self, number: int, checkpoint: Checkpoint) -> bool:
         trial = self._running[number]
+        trial.set_user_attr("curve", [*trial.user_attrs.get("curve", []), asdict(checkpoint)])
         # Signed, because the sampler ranks pruned trials by these values in the study's direction.
         trial.report(sign(self._space.metric) * checkpoint.running_auc, checkpoint.step)
-        return not checkpoint.last and trial.should_prune()
+        # One fold is left on which no trial is dropped, so that an ensemble of survivors has a fair test.
+        return checkpoint.fold < self._space.splits.folds - 1 and trial.should_prune()
 
     def complete(self, number: int, result: Completed) -> Outcome:
-        return self._finish(number, TrialState.COMPLETE, result.score, vars(result))
+        notes = {"size": asdict(result.size), "frozen_key": result.frozen_key}
+        return self._finish(number, TrialState.COMPLETE, result.score, notes)
 
     def stop(self, number: int, state: State, reason: str) -> Outcome:
         ending = TrialState.PRUNED if state == "pruned" else TrialState.FAIL
         return self._finish(number, ending, None, {"reason": reason})
+
+    def importances(self) -> dict[str, float]:
+        """How much each searched parameter tells the better trials from the rest; empty if too few."""
+        if sum(outcome.state == "complete" for outcome in self.outcomes()) < LEAST_FOR_IMPORTANCE:
+            return {}
+        with warnings.catch_warnings(action="ignore"):
+            evaluator = optuna.importance.PedAnovaImportanceEvaluator(target_quantile=0.3)
+            return optuna.importance.get_param_importances(self._study, evaluator=evaluator)
 
     def outcomes(self) -> list[Outcome]:
         return [_outcome(trial) for trial in self._study.get_trials(deepcopy=False, states=tuple(STATES))]
@@ -119,15 +134,16 @@ def _suggest(trial: optuna.Trial, name: str, parameter: Parameter) -> Any:
 
 
 def _outcome(trial: FrozenTrial) -> Outcome:
-    state = STATES[trial.state]
-    seconds = trial.duration.total_seconds() if trial.duration else 0
-    score = trial.value if state == "complete" else None
+    state, notes = STATES[trial.state], trial.user_attrs
     return Outcome(
-        trial.number,
-        state,
-        trial.user_attrs.get("values", {}),
-        trial.params,
-        score,
-        seconds,
-        trial.user_attrs.get("reason"),
+        number=trial.number,
+        state=state,
+        values=notes.get("values", {}),
+        searched=trial.params,
+        score=trial.value if state == "complete" else None,
+        size=Footprint(**notes["size"]) if state == "complete" else None,
+        curve=[Checkpoint(**point) for point in notes.get("curve", [])],
+        seconds=trial.duration.total_seconds() if trial.duration else 0,
+        ended=trial.datetime_complete.timestamp() if trial.datetime_complete else 0,
+        reason=notes.get("reason"),
     )

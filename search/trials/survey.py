@@ -1,30 +1,20 @@
 """What the plan needs to know of this machine and of the space's networks."""
 
-import math
-
-import keras
-import psutil
-
 from search import hardware
 from search.errors import InputError
 from search.space.parameters import Values
 from search.space.schema import Space
 from search.training import networks
-from search.trials.plan import Cost, Machine
+from search.trials.planning import Cost, Machine
 from search_models import FAMILIES, kernels
 from search_models.family import UnavailableWeights
-from search_models.flops import step_flops
-from search_models.graph import graph_of, steps_of
+from search_models.flops import forward_work
 
 PROBE_SIZE = 64
-FLOPS_A_VALUE = 60
-"""Writing one activation to memory takes about as long as this much arithmetic."""
 
 
 def machine() -> Machine:
-    return Machine(
-        hardware.cores(), kernels.gpu_count(), psutil.virtual_memory().total, hardware.has_bfloat16()
-    )
+    return Machine(hardware.cores(), kernels.gpu_count(), hardware.memory_bytes(), hardware.has_bfloat16())
 
 
 def fetch_weights(space: Space) -> None:
@@ -42,15 +32,5 @@ def cost(values: Values) -> Cost:
     if size < family.smallest_image:
         raise InputError(f"'params.image_size': {values['model']} needs at least {family.smallest_image}.")
     network = networks.build({**values, "image_size": size}, classes=2)
-    whole, trained = _work(network.whole), _work(network.trained)
+    whole, trained = forward_work(network.whole), forward_work(network.trained)
     return Cost((whole - trained) / size**2, trained / size**2, family.smallest_image, family.largest_zoom)
-
-
-def _work(network: keras.Model) -> int:
-    """Operations in a forward pass, with memory traffic counted in: it is most of a light network's time."""
-    return sum(
-        _work(step.operation)
-        if graph_of(step.operation) is not None
-        else step_flops(step) + FLOPS_A_VALUE * sum(math.prod(output.shape[1:]) for output in step.outputs)
-        for step in steps_of(network)
-    )

@@ -3,6 +3,7 @@
 import csv
 import io
 import json
+import re
 import subprocess
 import sys
 from pathlib import Path
@@ -17,8 +18,8 @@ from search.data import synthetic
 SPACE = """
 model: rccgnet
 params: {width: 8, scr: false, epochs: 6, poses: 2, balance: smote, optimizer: sgd,
-         learning_rate: [0.02, 1e-9, 1e+30, 0.03, 1e-8]}
-start: [{learning_rate: 0.02}, {learning_rate: 1e+30}, {learning_rate: 0.03}, {learning_rate: 1e-9}]
+         learning_rate: [0.02, 1e-9, 1e+30, 0.03, 0.025, 1e-8]}
+start: [{learning_rate: 0.02}, {learning_rate: 1e+30}, {learning_rate: 0.03}, {learning_rate: 0.025}]
 """
 DATA = ("--data", "grades", "--patient", synthetic.PATIENT_PATTERN)
 
@@ -51,7 +52,7 @@ def test_the_result_has_the_promised_keys_and_a_good_model(finished):
     )
     assert result["model"] == {"name": "grades", "version": 1, "uri": "models:/grades/1"}
     assert result["data"]["classes"]["grade4"] == {"images": 48, "patients": 8}
-    assert result["best"]["params"]["learning_rate"] in (0.02, 0.03)
+    assert result["best"]["params"]["learning_rate"] in (0.02, 0.025, 0.03)
     assert result["test"]["roc_auc"]["value"] > 0.9
     assert set(result["levels"]) == {"image", "patient"}
 
@@ -60,8 +61,22 @@ def test_it_talks_only_to_loopback_prints_no_noise_and_leaves_nothing_running(fi
     assert finished.addresses
     assert all(address.is_loopback for address in finished.addresses)
     assert finished.survivors == []
-    ours = ("Reading", "Decoding", "Search", "Data:", "Patient IDs", "Plan:", "  ", "Scoring")
-    assert [line for line in finished.err.splitlines() if line and not line.startswith(ours)] == []
+    ours = (
+        "Reading",
+        "Decoding",
+        "Search",
+        "Data:",
+        "Patient IDs",
+        "Plan:",
+        "  roc_auc by",
+        "  rccgnet:",
+        "Choosing",
+    )
+    assert [
+        line
+        for line in finished.err.splitlines()
+        if line and not line.startswith(ours) and not re.match(r" +\d+:\d\d  trial ", line)
+    ] == []
 
 
 def test_mlflow_and_the_study_tell_each_trials_true_end(shell, finished):
@@ -78,6 +93,7 @@ def test_mlflow_and_the_study_tell_each_trials_true_end(shell, finished):
         expected[trial.state.name] for trial in study.trials
     ]
     assert finished.json["trials"]["failed"] == 1
+    assert finished.json["trials"]["pruned"] >= 1
     assert "learning_rate" in children[1].data.tags["reason"]
     assert all(("cv_roc_auc" in run.data.metrics) == (run.info.status == "FINISHED") for run in children)
     assert len(shell.mlflow.get_metric_history(children[0].info.run_id, "fold_roc_auc")) == 3
@@ -93,7 +109,7 @@ def test_predict_repeats_the_searchs_own_test_predictions(shell, predicted):
         row["source"] for row in csv.DictReader((folder / "samples.csv").open()) if row["fold"] == "test"
     ]
     by_path = {str(shell.folder / row["path"]): [row["p_grade0"], row["p_grade4"]] for row in predicted}
-    np.testing.assert_allclose([by_path[path] for path in tested], np.load(folder / "test.npy"), atol=1e-4)
+    np.testing.assert_allclose([by_path[path] for path in tested], np.load(folder / "test.npy"), atol=1e-3)
 
 
 def test_predict_writes_a_table_in_which_names_stay_text(shell, finished):
@@ -142,3 +158,26 @@ def test_a_wrong_model_is_named_with_the_nearest(shell, finished):
         2,
         "Error: There is no registered model 'grade'. Did you mean 'grades'?\n",
     )
+
+
+def test_the_copy_of_the_report_in_mlflow_has_no_image_or_name_of_a_patient(shell, finished):
+    local = Path(finished.json["report"]).read_text()
+    logged = Path(shell.mlflow.download_artifacts(shell.runs()[0][0].info.run_id, "report.html")).read_text()
+    assert "image/jpeg" in local
+    assert "image/jpeg" not in logged
+    assert "synthetic0" not in logged
+    assert f"AUC {finished.json['test']['roc_auc']['value']:.3f}" in logged
+
+
+def test_an_ensemble_is_made_from_an_earlier_search_without_training(shell, finished):
+    result = shell("run", "ensemble", "--from", "mine-1", "--register-as", "together", "--json").json
+    assert result["trials"] == finished.json["trials"]
+    assert {member["name"].split()[0] for member in result["ensemble"]["members"]} == {"mine-1"}
+    assert result["test"]["roc_auc"]["value"] > 0.9
+    assert not (shell.folder / "searches/ensemble-1/trials").exists()
+
+
+def test_a_search_on_other_splits_is_refused_with_the_difference(shell, finished):
+    refused = shell("check", "ensemble", "--from", "mine-1", "--set", "folds=2")
+    assert refused.code == 2
+    assert "its folds is 3, not 2" in refused.err

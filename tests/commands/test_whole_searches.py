@@ -108,7 +108,7 @@ def test_the_demo_keeps_its_time_when_installed_from_a_wheel(shell, tmp_path_fac
 
 def test_an_interrupted_search_leaves_no_process_and_no_open_run(shell):
     def interrupt(process):
-        if list(shell.folder.glob("searches/*/trials/*/fold-0.npz")) and not sent:
+        if list(shell.folder.glob("searches/*/trials/*/fold-0.npy")) and not sent:
             sent.append(process.send_signal(signal.SIGINT))
 
     sent = []

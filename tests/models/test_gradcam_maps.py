@@ -61,8 +61,8 @@ def test_a_trained_family_points_at_the_signal(values_of, name, changes):
     ("backbone", "changes"),
     [
         ("tiny_resnet", {"freeze_ratio": 0.5}),
-        ("tiny_resnet", {"freeze_ratio": 1, "pooling": "all"}),
-        pytest.param("dinov2_small", {"freeze_ratio": 1, "pooling": "last"}, marks=pytest.mark.full),
+        ("tiny_resnet", {"freeze_ratio": 1, "pooled_stages": "all"}),
+        pytest.param("dinov2_small", {"freeze_ratio": 1, "pooled_stages": "last"}, marks=pytest.mark.full),
     ],
 )
 def test_transfer_points_at_the_signal_however_it_is_composed(values_of, request, backbone, changes):

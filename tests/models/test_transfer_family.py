@@ -97,20 +97,22 @@ def test_a_reused_frozen_part_does_not_keep_old_trials_alive(build):
 
 
 def test_pooling_all_stages_extends_the_last_stage(build):
-    last, every = (build(freeze_ratio=1, pooling=name).get_layer(FROZEN)(IMAGES) for name in ("last", "all"))
+    last, every = (
+        build(freeze_ratio=1, pooled_stages=name).get_layer(FROZEN)(IMAGES) for name in ("last", "all")
+    )
     assert every.shape == (4, 4 * 64)
     np.testing.assert_allclose(every[:, -64:], last, atol=1e-6)
 
 
 def test_the_key_changes_exactly_with_what_the_frozen_part_computes(key):
     assert key(freeze_ratio=0) is None
-    assert key(freeze_ratio=0.5) == key(freeze_ratio=0.501, pooling="all", head="linear")
+    assert key(freeze_ratio=0.5) == key(freeze_ratio=0.501, pooled_stages="all", head="linear")
     assert key(freeze_ratio=1) == key(freeze_ratio=0.999)
     distinct = [
         key(freeze_ratio=0.01),
         key(freeze_ratio=0.5),
         key(freeze_ratio=1),
-        key(freeze_ratio=1, pooling="all"),
+        key(freeze_ratio=1, pooled_stages="all"),
         key(Transfer(3, 48), freeze_ratio=1),
     ]
     assert len(set(distinct)) == len(distinct)

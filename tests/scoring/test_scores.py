@@ -8,6 +8,7 @@ from sklearn import metrics as reference
 
 from search.inference.pooling import pool
 from search.scoring import metrics
+from search.scoring.reliability import reliability
 from search.scoring.scores import Predictions, score
 from search.splits.cohort import Cohort
 
@@ -30,7 +31,7 @@ def test_weighted_metrics_equal_scikit_learns_on_repeated_samples(classes, seed)
     probabilities = rng.integers(1, 5, (40, classes)).astype(float)  # coarse, so that there are ties
     probabilities /= probabilities.sum(axis=1, keepdims=True)
     weights = rng.integers(1, 4, 40)
-    ours = metrics.measure(labels, probabilities, weights[None].astype(float))
+    ours = metrics.measure(labels, probabilities, probabilities.argmax(axis=1), weights[None].astype(float))
     y, p = labels.repeat(weights), probabilities.repeat(weights, axis=0)
     guess = p.argmax(axis=1)
     expected = {
@@ -46,7 +47,7 @@ def test_weighted_metrics_equal_scikit_learns_on_repeated_samples(classes, seed)
         "quadratic_kappa": reference.cohen_kappa_score(y, guess, weights="quadratic"),
         "log_loss": reference.log_loss(y, p),
     }
-    assert {name: metrics.overall(values)[0] for name, values in ours.items()} == pytest.approx(expected)
+    assert {name: metrics.overall(ours[name])[0] for name in expected} == pytest.approx(expected)
 
 
 def noisy(patients, rng):
@@ -105,3 +106,35 @@ def test_max_and_top_k_pooling_heed_a_small_focus():
         way: pool(np.c_[1 - tumour, tumour], np.zeros(100), way)[0, 1] for way in ("mean", "max", "top_k")
     }
     assert pooled == pytest.approx({"mean": 0.1809, "max": 0.99 / 1.89, "top_k": 0.909 / 1.809})
+
+
+def of_matrix(matrix):
+    labels, predicted = np.divmod(np.repeat(range(4), np.ravel(matrix)), 2)
+    return score(
+        Predictions(labels, np.eye(2)[predicted], np.arange(len(labels))), ("normal", "tumour"), False
+    )
+
+
+def test_the_odds_ratio_and_the_reliability_verdict():
+    good, poor = of_matrix([[97, 3], [10, 90]]), of_matrix([[90, 10], [10, 90]])
+    assert good.classes["tumour"]["dor"].value == pytest.approx(90.5 * 97.5 / (3.5 * 10.5))
+    assert reliability(good, "tumour").reliable
+    assert not reliability(good, "normal").reliable
+    assert [text.split()[0] for text in reliability(poor, "tumour").shortfalls] == [
+        "specificity",
+        "precision",
+        "dor",
+    ]
+
+
+def test_a_faultless_result_on_few_patients_still_has_a_wide_interval():
+    auc = of_matrix([[5, 0], [0, 2]]).overall["roc_auc"]
+    assert (auc.value, auc.high) == (1, 1)
+    assert auc.low < 0.5
+
+
+def test_calibration_error_is_the_gap_between_probability_and_frequency():
+    labels, stated = np.tile([1, 1, 1, 0], 10), np.full(40, 0.95)
+    assert Predictions(labels, np.c_[1 - stated, stated], np.arange(40)).value(
+        "calibration_error"
+    ) == pytest.approx(0.2)

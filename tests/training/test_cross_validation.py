@@ -4,6 +4,7 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
+from search.space.choosing import Limits
 from search.space.recipe import Augmentation, Recipe
 from search.splits.cohort import TEST, Cohort
 from search.training import activations, networks, records
@@ -11,7 +12,7 @@ from search.training.activations import ActivationCache
 from search.training.clock import Allowance, OutOfTime
 from search.training.inputs import Pixels
 from search.training.learner import Learner
-from search.training.records import Checkpoint, Completed, Task, Trial
+from search.training.records import Abandoned, Checkpoint, Completed, Task, Trial
 from search.training.schedules import Schedule
 from search.training.trial import cross_validate
 from search.workspace import SearchFolder
@@ -44,11 +45,11 @@ def test_a_trial_learns_and_keeps_its_predictions_and_weights(task, cohort):
     *checkpoints, end = cross_validate(task, Trial(0, values, Allowance()))
     assert isinstance(end, Completed)
     assert end.score > 0.95
-    assert [(one.step, one.last) for one in checkpoints] == [(step, step == 12) for step in range(1, 13)]
+    assert [one.step for one in checkpoints] == list(range(1, 13))
     stored = records.out_of_fold(task.folder, 0, cohort.training)[0]
     network = networks.build(values, 2).whole
     for fold, held_out in enumerate(cohort.training.held_out):
-        network.set_weights(records.fold_weights(task.folder.fold(0, fold)))
+        network.set_weights(records.fold_weights(task.folder.weights(0, fold)))
         images = np.load(task.pixels)[cohort.training.rows[held_out]].astype("float32")
         np.testing.assert_allclose(network(images), stored[held_out], atol=1e-4)
 
@@ -62,7 +63,7 @@ def test_a_folds_weights_owe_nothing_to_its_held_out_or_test_patients(task, coho
     def weights():
         list(cross_validate(task, trial))
         return [
-            np.concatenate(records.fold_weights(task.folder.fold(0, fold)), axis=None) for fold in range(3)
+            np.concatenate(records.fold_weights(task.folder.weights(0, fold)), axis=None) for fold in range(3)
         ]
 
     before = weights()
@@ -80,6 +81,21 @@ def test_a_trial_keeps_to_its_allowance_and_still_finishes_every_fold(task):
     )
     assert isinstance(reports[-1], Completed)
     assert 5 < time.time() - started < 9
+
+
+@pytest.mark.parametrize(
+    ("limits", "ending"),
+    [
+        (Limits(max_parameters=30_000), Abandoned),  # one network has 18,000, and the model three of them
+        (Limits(max_latency_ms=1e-3), Abandoned),
+        (Limits(max_parameters=60_000, max_latency_ms=1000), Checkpoint),
+    ],
+)
+def test_a_model_over_the_limits_is_not_trained(task, limits, ending):
+    assert isinstance(
+        next(cross_validate(replace(task, limits=limits), Trial(0, TINY | {"epochs": 1}, Allowance()))),
+        ending,
+    )
 
 
 def test_a_diverging_loss_is_an_error(task):

@@ -4,14 +4,14 @@ import time
 
 import pytest
 
-from search.errors import SearchError
 from search.space.schema import Space
-from search.training.records import Abandoned, Checkpoint, Completed, Failed
+from search.training.records import Abandoned, Checkpoint, Completed, Failed, Footprint
 from search.trials.conductor import Conductor
 from search.trials.plan import FamilyPlan, Plan
 from search.trials.study import Study
 from search.workspace import SearchFolder
 
+SIZE = Footprint(1, 1, 1, 1, 0)
 RANGE = {"learning_rate": {"low": 1e-4, "high": 1e-2, "log": True}}
 
 
@@ -23,6 +23,8 @@ def start(tmp_path):
         plan = Plan(
             **dict.fromkeys(("workers", "cores", "training_images", "test_images"), 1),
             gpus=0,
+            flops=1e10,
+            folds=3,
             precision="float32",
             trials=trials,
             seconds=seconds,
@@ -40,9 +42,9 @@ def play(conductor, curve, score=None):
     """Run the next trial along a curve of twelve values; returns the step at which it ended."""
     number = conductor.next_trial().number
     for step, auc in enumerate(curve, 1):
-        if not conductor.report(number, Checkpoint((step - 1) // 4, step, 1, 1, auc, auc, None, step == 12)):
+        if not conductor.report(number, Checkpoint((step - 1) // 4, step, 1, 1, auc, auc, None)):
             return step
-    conductor.report(number, Completed(score or curve[-1], 1, 1, None))
+    conductor.report(number, Completed(score or curve[-1], SIZE, None))
     return 12
 
 
@@ -52,7 +54,7 @@ def test_a_pruned_trial_cannot_win(start):
         play(conductor, [0.99] * 4 + [0.8] * 7 + [final])
     assert play(conductor, [0.95] * 12) == 1
     assert [(one.state, one.score) for one in study.outcomes()[2:]] == [("complete", 0.71), ("pruned", None)]
-    assert conductor.winner().number == 1
+    assert study.best().number == 1
 
 
 @pytest.mark.parametrize("metric", ["roc_auc", "log_loss"])
@@ -62,14 +64,14 @@ def test_trials_are_pruned_within_and_between_folds_but_not_the_first_three(star
     assert play(conductor, [0.6] * 12) == 1
     assert play(conductor, [0.875] * 12) == 4
     assert play(conductor, [0.95] * 7 + [0.8] * 5) == 8
-    assert play(conductor, [0.95] * 11 + [0.6]) == 12
+    assert play(conductor, [0.95] * 8 + [0.6] * 4) == 12
 
 
 def test_the_lowest_log_loss_wins(start):
-    conductor, _ = start(metric="log_loss")
+    conductor, study = start(metric="log_loss")
     for loss in (0.5, 0.3, 0.4):
         play(conductor, [0.9] * 12, loss)
-    assert conductor.winner().score == 0.3
+    assert study.best().score == 0.3
 
 
 def test_starts_come_first_and_proposals_repeat_with_the_seed(start):
@@ -98,16 +100,30 @@ def test_no_trial_starts_at_the_end_but_the_only_one_is_never_cut_off(start):
     trial = conductor.next_trial()
     assert conductor.next_trial() is None
     assert not conductor.overdue()
-    conductor.report(trial.number, Completed(0.9, 1, 1, None))
+    conductor.report(trial.number, Completed(0.9, SIZE, None))
     assert conductor.overdue()
 
 
-def test_a_search_whose_first_trials_all_fail_stops_with_the_cause(start):
-    conductor, _ = start()
+def test_a_search_whose_first_trials_all_fail_stops(start):
+    conductor, study = start()
     for trial in iter(conductor.next_trial, None):
         conductor.report(trial.number, Failed("no memory"))
-    with pytest.raises(SearchError, match="3 × no memory"):
-        conductor.winner()
+    assert [one.reason for one in study.outcomes()] == ["no memory"] * 3
+
+
+def test_failures_do_not_stop_a_search_that_works(start):
+    conductor, _ = start()
+    conductor.report(conductor.next_trial().number, Checkpoint(1, 5, 1, 1, 0.9, 0.9, None))
+    for _ in range(5):
+        conductor.report(conductor.next_trial().number, Failed("no memory"))
+    assert conductor.next_trial()
+
+
+def test_the_first_trials_leave_time_for_three(start):
+    conductor, _ = start(seconds=280)
+    first, second, third, fourth = (conductor.next_trial().allowance.deadline for _ in range(4))
+    assert first + 45 < second < third - 45
+    assert third == fourth
 
 
 def test_one_failure_costs_one_trial(start):

@@ -4,8 +4,8 @@ import pytest
 
 from search.errors import InputError
 from search.space.schema import Space
-from search.trials import plan
-from search.trials.plan import Cost, Machine, Workload
+from search.trials import planning
+from search.trials.planning import Cost, Machine, Workload
 from search.trials.tuning import resources
 
 LAPTOP = Machine(cores=2, gpus=0, memory_bytes=16 * 2**30, bfloat16=False)
@@ -15,7 +15,7 @@ RCCGNET = Cost(frozen_flops=0, trained_flops=145_000, smallest_image=32, largest
 
 def make(machine=LAPTOP, images=5000, native=256, params=None, **settings):
     space = Space(model="rccgnet", params={"width": [8, 16], **(params or {})}, **settings)
-    return plan.make(space, machine, lambda _: RCCGNET, Workload(images, images // 4, native), spent=8)
+    return planning.make(space, machine, lambda _: RCCGNET, Workload(images, images // 4, native), spent=8)
 
 
 @pytest.mark.parametrize("cores", [1, 2, 8])
@@ -61,3 +61,7 @@ def test_trials_take_a_core_each_or_a_share_of_a_gpu():
     on_cores, on_gpus = make(Machine(8, 0, 64 * 2**30, True), time="1h"), make(SERVER, time="1h")
     assert (on_cores.workers, on_cores.precision, resources(on_cores)["gpu"]) == (8, "mixed_bfloat16", 0)
     assert (on_gpus.workers, resources(on_gpus)["gpu"]) == (4, 0.5)
+
+
+def test_a_generous_limit_of_trials_changes_nothing_else():
+    assert make(time="10m", trials=200).model_copy(update={"trials": None}) == make(time="10m")

@@ -1,0 +1,30 @@
+"""What must be said wherever a score is shown. No patient or file is named."""
+
+from search.api.results import Checked
+from search.data.labels.patients import FROM_SLIDES
+from search.errors import some
+from search.scoring.scores import LEAST_PATIENTS, Scores
+
+NOT_SEPARATED = (
+    "Patients were not separated (--patient none): scores hold only if the images are independent."
+)
+
+
+def caveats(checked: Checked, test: Scores) -> list[str]:
+    data, notes = checked.data, []
+    if data.synthetic:
+        notes.append("The data is synthetic.")
+    if data.patients_from is None:
+        notes.append(NOT_SEPARATED)
+    elif FROM_SLIDES in data.patients_from:
+        notes.append("Each slide counted as one patient: scores hold only if no patient has several.")
+    if few := [f"{name} ({count})" for name, count in test.patients.items() if count < LEAST_PATIENTS]:
+        notes.append(
+            f"Classes with under {LEAST_PATIENTS} test {'patients' if data.patients else 'images'} have no "
+            f"interval of their own, and make the overall ones too narrow: {some(few)}."
+        )
+    if checked.plan.test_images < data.test_images:
+        notes.append(
+            f"Only {checked.plan.test_images:,} of the {data.test_images:,} test images were scored."
+        )
+    return notes

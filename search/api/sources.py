@@ -1,0 +1,54 @@
+"""Earlier searches whose trials join this one's: `--from`."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from search.data.dataset import DataOptions
+from search.errors import InputError
+from search.space.schema import Space
+from search.splits.splitting import Split
+from search.trials.stored import StoredSearch
+
+
+def inherit(space: Space, options: DataOptions, sources: Sequence[StoredSearch]) -> tuple[Space, DataOptions]:
+    """What is not given here about the data and its splits is taken from the first source."""
+    if not sources:
+        if not space.model:
+            raise InputError(
+                "This space has no 'model' to train. Name earlier searches to combine with --from."
+            )
+        return space, options
+    first = sources[0]
+    unset = {"splits", "data", "tiles", "level", "pooling", "metric"} - space.model_fields_set
+    inherited = space.model_copy(update={name: getattr(first.space, name) for name in unset})
+    return inherited, DataOptions(**first.record["options"]) if options.data is None else options
+
+
+def shared_samples(divided: Split, space: Space, sources: Sequence[StoredSearch]) -> np.ndarray:
+    """The positions of the samples that the sources used, which must be the same, in the same folds."""
+    used = np.flatnonzero(np.isin(divided.cohort.rows, sources[0].cohort.rows))
+    for source in sources:
+        if difference := _difference(source, divided, space, used):
+            raise InputError(
+                f"The trials of '{source.folder.name}' cannot be combined with these: {difference}."
+            )
+    return used
+
+
+def _difference(source: StoredSearch, divided: Split, space: Space, used: np.ndarray) -> str | None:
+    dataset, theirs = divided.dataset, source.record["data"]
+    if list(theirs["classes"]) != list(dataset.table.classes):
+        return f"its classes are {', '.join(theirs['classes'])}, not {', '.join(dataset.table.classes)}"
+    if theirs["fingerprint"] != dataset.fingerprint or source.record["pixels"] != dataset.store.path.name:
+        if theirs["images"] != len(dataset.samples):
+            return f"it has {theirs['images']:,} images, not {len(dataset.samples):,}"
+        return "its pixels, labels, patient IDs or order of files differ"
+    for name, value in source.space.splits:
+        if value != getattr(space.splits, name):
+            return f"its {name} is {value}, not {getattr(space.splits, name)}"
+    if not np.array_equal(source.cohort.rows, divided.cohort.rows[used]):
+        return f"it had time for {len(source.cohort):,} of the images, and the first for {len(used):,}"
+    if not np.array_equal(source.cohort.folds, divided.cohort.folds[:, used]):
+        return "its patients lie in other folds"
+    return None

@@ -1,0 +1,1 @@
+"""Choosing what to register from out-of-fold predictions, and scoring that choice honestly."""
