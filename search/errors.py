@@ -29,3 +29,8 @@ def some(items: Iterable[object], limit: int = 5) -> str:
     names = [str(item) for item in items]
     more = f" and {len(names) - limit:,} more" if len(names) > limit else ""
     return ", ".join(names[:limit]) + more
+
+
+def first_line(error: Exception) -> str:
+    """Another library's failure, in few enough words to quote."""
+    return f"{type(error).__name__}: " + str(error).strip().partition("\n")[0]

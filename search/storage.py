@@ -55,3 +55,10 @@ def print_csv(file: TextIO, rows: Iterable[Iterable[object]]) -> None:
 def _as_text(cell: object) -> object:
     """Spreadsheets run a cell that starts like a formula, unless an apostrophe leads it."""
     return f"'{cell}" if isinstance(cell, str) and cell.startswith(("=", "+", "-", "@", "\t", "\r")) else cell
+
+
+def read_csv(path: Path) -> Iterator[dict[str, str]]:
+    """The rows of a table that `write_csv` wrote."""
+    with path.open(encoding="utf-8", newline="") as file:
+        for row in csv.DictReader(file):
+            yield {name: cell[1:] if _as_text(cell[1:]) == cell else cell for name, cell in row.items()}

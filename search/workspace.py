@@ -4,16 +4,18 @@ import hashlib
 import hmac
 import re
 import secrets
+from collections import Counter
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
+from functools import cached_property
 from itertools import count
 from pathlib import Path
 
 from filelock import FileLock
 
 from search.errors import InputError, nearest
-from search.storage import atomic, read_json, write_json
+from search.storage import atomic, read_csv, read_json, write_json
 
 NAME = re.compile(r"[^\W_][\w.-]{0,99}")
 
@@ -56,6 +58,9 @@ class SearchFolder:
     def report(self) -> Path:
         return self.path / "report.html"
 
+    def test_pseudonyms(self) -> set[str]:
+        return {row["pseudonym"] for row in read_csv(self.samples) if row["fold"] == "test"}
+
     def predictions(self, trial: int, fold: int) -> Path:
         return self.path / "trials" / f"{trial:04}" / f"fold-{fold}.npy"
 
@@ -84,7 +89,7 @@ class Workspace:
 
     def searches(self) -> list[SearchFolder]:
         """Oldest first."""
-        records = sorted(self.path.glob("*/search.json"), key=lambda record: record.stat().st_mtime)
+        records = sorted(self.path.glob("*/search.json"), key=lambda record: read_json(record)["started"])
         return [SearchFolder(record.parent) for record in records]
 
     def find(self, name: str) -> SearchFolder:
@@ -113,6 +118,15 @@ class Workspace:
             if len(sides) > len(stored):
                 write_json(path, {"sides": sides | stored})
 
+    def count_test_use(self, pseudonyms: set[str]) -> int:
+        """Note that these patients were scored; returns how often the most used of them now has been."""
+        path = self.path / "_test_uses.json"
+        with self._lock:
+            uses = Counter(read_json(path)["uses"] if path.exists() else {})
+            uses.update(pseudonyms)
+            write_json(path, {"uses": uses})
+        return max(uses[pseudonym] for pseudonym in pseudonyms)
+
     @property
     def key_id(self) -> str:
         """Tells whether two workspaces share a key, without revealing it."""
@@ -120,11 +134,16 @@ class Workspace:
 
     def pseudonyms(self, names: Iterable[str]) -> list[str]:
         """Keyed hashes, which only a workspace with the same `_key` file can repeat."""
+        return [
+            hmac.digest(self._key, name.encode(errors="replace"), hashlib.sha256).hex()[:24] for name in names
+        ]
+
+    @cached_property
+    def _key(self) -> bytes:
         path = self.path / "_key"
         with self._lock:
             if not path.exists():
                 with atomic(path) as scratch:
                     scratch.touch(mode=0o600)
                     scratch.write_text(secrets.token_hex(32))
-        key = path.read_bytes().strip()
-        return [hmac.digest(key, name.encode(errors="replace"), hashlib.sha256).hex()[:24] for name in names]
+        return path.read_bytes().strip()

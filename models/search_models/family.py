@@ -1,6 +1,7 @@
 """What the platform asks of an architecture."""
 
 from collections.abc import Mapping, Sequence
+from functools import cache
 from typing import Any, ClassVar
 
 import keras
@@ -50,6 +51,7 @@ class Family(keras_tuner.HyperModel):
         return None
 
     @classmethod
+    @cache
     def declared(cls) -> dict[str, Any]:
         """The family's KerasTuner hyperparameters, by name."""
         hp = keras_tuner.HyperParameters()

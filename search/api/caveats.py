@@ -11,20 +11,24 @@ NOT_SEPARATED = (
 
 
 def caveats(checked: Checked, test: Scores) -> list[str]:
-    data, notes = checked.data, []
-    if data.synthetic:
-        notes.append("The data is synthetic.")
-    if data.patients_from is None:
-        notes.append(NOT_SEPARATED)
-    elif FROM_SLIDES in data.patients_from:
-        notes.append("Each slide counted as one patient: scores hold only if no patient has several.")
-    if few := [f"{name} ({count})" for name, count in test.patients.items() if count < LEAST_PATIENTS]:
-        notes.append(
-            f"Classes with under {LEAST_PATIENTS} test {'patients' if data.patients else 'images'} have no "
-            f"interval of their own, and make the overall ones too narrow: {some(few)}."
-        )
+    data = checked.data
+    notes = ["The data is synthetic."] * data.synthetic + of_scores(test, data.patients_from)
     if checked.plan.test_images < data.test_images:
         notes.append(
             f"Only {checked.plan.test_images:,} of the {data.test_images:,} test images were scored."
+        )
+    return notes
+
+
+def of_scores(test: Scores, patients_from: str | None) -> list[str]:
+    notes = []
+    if patients_from is None:
+        notes.append(NOT_SEPARATED)
+    elif FROM_SLIDES in patients_from:
+        notes.append("Each slide counted as one patient: scores hold only if no patient has several.")
+    if few := [f"{name} ({count})" for name, count in test.patients.items() if count < LEAST_PATIENTS]:
+        notes.append(
+            f"Classes with under {LEAST_PATIENTS} test {'patients' if patients_from else 'images'} have no "
+            f"interval of their own, and make the overall ones unreliable: {some(few)}."
         )
     return notes

@@ -11,11 +11,13 @@ import numpy as np
 from PIL import Image
 
 from search.api import predicting
+from search.api.models import classify, decoded, open_model
 from search.api.progress import Progress
 from search.data.dataset import no_images
 from search.data.samples import Excluded, Found, Sample
 from search.errors import InputError, some
 from search.slides.heatmap import probability_map
+from search.tracking import store
 
 TILES_TO_MAP = 2000
 """A map colours only the tiles that were kept, so it takes more of them than a prediction needs."""
@@ -40,7 +42,7 @@ def explain(
     """A Grad-CAM overlay for each image; for a slide, a probability map and overlays of its surest tiles."""
     if Path(out).exists() and not Path(out).is_dir():
         raise InputError(f"--out takes a folder, and '{out}' is a file.")
-    classifier = predicting.load(model)
+    classifier = open_model(store.connect(), model).classifier
     from search.report.overlays import overlays
 
     settings = {"max_tiles": TILES_TO_MAP, **(settings or {})}
@@ -57,11 +59,9 @@ def explain(
     chosen = [sample for sample in found.samples if sample.modality != "SM"]
     slides: dict[Path, list[tuple[Sample, np.ndarray]]] = defaultdict(list)
     tiles = Found([sample for sample in found.samples if sample.modality == "SM"], found.excluded)
-    for batch, images in predicting.decoded(classifier, tiles):
-        for sample, row in zip(
-            batch, classifier.rule("image").calibrate(classifier.predict(images)), strict=True
-        ):
-            slides[sample.source].append((sample, row))
+    samples, raw = classify(classifier, tiles)
+    for sample, row in zip(samples, classifier.rule("image").calibrate(raw), strict=True):
+        slides[sample.source].append((sample, row))
     for slide, scored in slides.items():
         probabilities = np.array([row for _, row in scored])
         files = [sample.path for sample, _ in scored]
@@ -69,7 +69,7 @@ def explain(
         surest = np.argsort(-probabilities[:, probabilities.mean(axis=0).argmax()])[:TILES_TO_EXPLAIN]
         chosen += [scored[position][0] for position in surest]
 
-    for batch, images in predicting.decoded(classifier, Found(chosen, found.excluded)):
+    for batch, images in decoded(classifier, Found(chosen, found.excluded)):
         for sample, picture in zip(batch, overlays(classifier, images), strict=True):
             frame = f".{sample.frame}" if sample.frame else ""
             save(picture, f"{sample.path.stem}{frame}.gradcam")

@@ -17,7 +17,8 @@ from search.choosing.choice import Choice, choose
 from search.choosing.judging import Judge
 from search.data.samples import Level
 from search.errors import SearchError
-from search.inference.classifier import MANIFEST, MET, Classifier
+from search.inference import MANIFEST, MET
+from search.inference.classifier import Classifier
 from search.scoring.metrics import sign
 from search.scoring.scores import Predictions, score
 from search.space.recipe import Recipe

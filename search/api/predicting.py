@@ -1,33 +1,27 @@
 """Using a registered model on new files, through the readers and preprocessing that trained it."""
 
 import os
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from itertools import islice
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-import numpy as np
 import pandas as pd
 
+from search.api.models import classify, open_model
 from search.api.progress import Progress
-from search.data import pixels
 from search.data.dataset import no_images
 from search.data.finding import find
 from search.data.labels import identify
 from search.data.samples import Excluded, Found, Level, Reading, Sample
 from search.errors import some
 from search.inference.pooling import pool
-from search.libraries import load_keras
-from search.space.loading import reading_settings
-from search.storage import read_json
-from search.tracking import registry, store
+from search.space.overrides import reading_settings
+from search.tracking import store
 from search.workspace import Workspace
 
 if TYPE_CHECKING:
     from search.inference.classifier import Classifier
-
-CHUNK = 512
 
 
 @dataclass(frozen=True)
@@ -51,19 +45,15 @@ def predict(
 
     `settings` changes how files are read, as `--set` does; `patient` is a pattern, for `level="patient"`.
     """
-    classifier = load(model)
+    classifier = open_model(store.connect(), model).classifier
     found = read(classifier, paths, settings or {}, workspace, progress or Progress())
-    samples: list[Sample] = []
-    parts = []
-    for batch, images in decoded(classifier, found):
-        samples += batch
-        parts.append(classifier.predict(images))
+    samples, probabilities = classify(classifier, found)
     if not samples:
         raise no_images(some(paths), found.excluded)
 
     samples = identify(samples, patient, need_patients=level == "patient")
     table = pd.DataFrame({"sample": samples, "level": [level or _own_level(sample) for sample in samples]})
-    probabilities, answers = np.concatenate(parts), []
+    answers = []
     for row_level in table["level"].unique():
         rows = table[table["level"] == row_level]
         units, _ = pd.factorize(pd.Series([_unit(sample, row_level) for sample in rows["sample"]]))
@@ -73,16 +63,6 @@ def predict(
         patients = {"patient": [unit[0].patient for unit in members]} if row_level == "patient" else {}
         answers.append(pd.DataFrame(columns | patients))
     return Predicted(pd.concat(answers, ignore_index=True).fillna({"patient": ""}), found.excluded)
-
-
-def load(model: str) -> "Classifier":
-    client = store.connect()
-    folder = registry.download(client, registry.resolve(client, model))
-    load_keras()
-    from search.inference.classifier import MANIFEST, Classifier
-
-    read_json(folder / MANIFEST)  # refuses a format from a later release
-    return Classifier(folder)
 
 
 def read(
@@ -104,22 +84,6 @@ def read(
         )
     )
     return Found([sample for sample in found.samples if sample.modality in known], found.excluded)
-
-
-def decoded(classifier: "Classifier", found: Found) -> Iterator[tuple[list[Sample], np.ndarray]]:
-    """Batches of samples with their pixels. Those that cannot be decoded join `found.excluded`."""
-
-    def usable() -> Iterator[tuple[Sample, np.ndarray]]:
-        results = pixels.decoded(found.samples, classifier.store_size, classifier.ct_window)
-        for sample, result in zip(found.samples, results, strict=True):
-            if isinstance(result, str):
-                found.excluded.append(Excluded(sample.source, result))
-            else:
-                yield sample, result[0]
-
-    pairs = usable()
-    while batch := list(islice(pairs, CHUNK)):
-        yield [sample for sample, _ in batch], np.stack([image for _, image in batch])
 
 
 def _own_level(sample: Sample) -> Level:

@@ -3,6 +3,7 @@
 import time
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -102,7 +103,7 @@ def prepare(
     cohort, dataset = divided.cohort, divided.dataset
     level = _level(space, cohort, dataset.table.level)
     aim = calibration.aim(space.metric, space.decision, dataset.table.classes, dataset.table.ordered)
-    survey.fetch_weights(space)
+    survey.fetch_weights(space, len(aim.classes))
     space = _limited(space, options, time.time() - started)
 
     rng = np.random.default_rng(space.splits.split_seed)
@@ -115,7 +116,9 @@ def prepare(
     sides = [np.flatnonzero(allowed & side) for side in (cohort.folds[0] != TEST, cohort.folds[0] == TEST)]
     scans = any(sample.modality not in (None, "SM") for sample in dataset.samples)
     work = planning.Workload(len(sides[0]), len(sides[1]), dataset.store.size, scans)
-    plan = planning.make(space, survey.machine(), survey.cost, work, time.time() - started)
+    plan = planning.make(
+        space, survey.machine(), partial(survey.cost, len(aim.classes)), work, time.time() - started
+    )
     if sources:
         plan = plan.model_copy(
             update={"training_images": work.training_images, "test_images": work.test_images}

@@ -1,6 +1,7 @@
 """What a search was asked to do and what came of it: all of it in its folder, what names nobody in MLflow."""
 
 import platform
+import time
 from importlib.metadata import version
 from pathlib import Path
 
@@ -42,6 +43,7 @@ def record(
     request = {
         "space": space,
         "options": {**vars(data), "data": data.data and str(dataset.root), "labels": tables},
+        "started": time.time(),
         "seed": seed,
         "model": model,
         "run_id": tracked.id,

@@ -34,8 +34,8 @@ def publish(
         {f"{one.name} {one.model}": one.weight for one in result.ensemble.members} if result.ensemble else {}
     )
     charts = {
-        **class_charts(finisher.concluded(tested, result.level), classifier.classes, result.positive),
-        "progress": own and figures.progress(own, result.metric, search.folder.record.stat().st_mtime),
+        **figures.of_classes(finisher.concluded(tested, result.level), classifier.classes, result.positive),
+        "progress": own and figures.progress(own, result.metric, search.record["started"]),
         "folds": figures.fold_boxes(ranked, result.metric),
         "loss": figures.learning(finisher.trials, ranked[0], "loss", "training loss"),
         "auc": figures.learning(finisher.trials, ranked[0], "auc", "held-out AUC"),
@@ -55,16 +55,6 @@ def publish(
     with atomic(search.folder.report) as scratch:
         cases = _cases(finisher, classifier, finisher.concluded(tested, "image"))
         scratch.write_text(page.render("search.html", cases=cases, **context), encoding="utf-8")
-
-
-def class_charts(predictions: Predictions, classes: tuple[str, ...], positive: str | None) -> dict[str, str]:
-    present = {
-        n: name for n, name in enumerate(classes) if positive in (None, name) and n in predictions.labels
-    }
-    return {
-        "roc": figures.roc(predictions, present),
-        "calibration": figures.calibration(predictions, present),
-    }
 
 
 def _cases(finisher: Finisher, classifier: Classifier, images: Predictions) -> list[tuple[str, str]]:

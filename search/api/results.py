@@ -1,11 +1,12 @@
 """What `check` and `run` return. With `--json`, the command prints exactly these."""
 
+from collections.abc import Sequence
 from typing import Self
 
 import numpy as np
 from pydantic import BaseModel
 
-from search.data.samples import Level
+from search.data.samples import Excluded, Level
 from search.scoring.reliability import Reliability
 from search.scoring.scores import Estimate, Scores
 from search.space.parameters import Values
@@ -70,9 +71,13 @@ def summarise(split: Split, synthetic: bool) -> DataSummary:
         label_column=table.label_column,
         splits={**folds, "test": by_class(cohort.folds[0] == TEST)},
         own_test=split.own_test,
-        excluded=[ExcludedFile(path=printable(file.path), reason=file.reason) for file in table.excluded],
+        excluded=listed(table.excluded),
         notes=[*table.notes, *split.notes],
     )
+
+
+def listed(excluded: Sequence[Excluded]) -> list[ExcludedFile]:
+    return [ExcludedFile(path=printable(file.path), reason=file.reason) for file in excluded]
 
 
 def printable(path: object) -> str:

@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import Any
 
 from search.api import preparing, recording
+from search.api.card import card
 from search.api.caveats import caveats
 from search.api.preparing import Prepared
 from search.api.progress import Progress
@@ -17,6 +18,7 @@ from search.api.results import Result
 from search.api.sources import inherit
 from search.data.dataset import DataOptions
 from search.errors import InputError
+from search.inference import SCORES
 from search.scoring.reliability import reliability
 from search.space.resolving import load_space
 from search.space.schema import seconds
@@ -111,17 +113,14 @@ def _finish(
         tested = finisher.test(classifier)
         levels = finisher.scores(tested)
         headline, notes = levels[checked.level], caveats(checked, levels[checked.level].test)
+        write_json(exported / SCORES, headline.model_dump(mode="json"))
+        uses = workspace.count_test_use(search.folder.test_pseudonyms())
         version = registry.register(
             tracked,
             packaging.package(exported, classes, layer_packages, Path(scratch)),
             search.record["model"],
             classes,
-            description=" ".join(
-                [
-                    f"Test {checked.metric} by {checked.level}: {headline.test.overall[checked.metric]}.",
-                    *notes,
-                ]
-            ),
+            description=card(checked, headline, notes, uses, tracked),
             tags={"search": search.folder.name, "data_fingerprint": checked.data.fingerprint},
         )
         states = Counter(trial.outcome.state for trial in trials)

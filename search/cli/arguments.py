@@ -3,6 +3,7 @@
 from argparse import ArgumentParser, RawDescriptionHelpFormatter
 from typing import Any
 
+MODEL = "a registered name, name@alias or models:/ URI"
 EXAMPLES = """\
 examples:
   search run rccgnet                                       a demo on synthetic patches
@@ -10,7 +11,7 @@ examples:
   search run auto --data patches --patient '^(\\d+)_' --time 10m
   search predict patches new_patches --out answers.csv
 
-exit codes: 0 done, 1 failed, 2 bad input"""
+exit codes: 0 done, 1 failed, 2 bad input, 3 promotion refused"""
 
 
 def parser() -> ArgumentParser:
@@ -56,7 +57,40 @@ def parser() -> ArgumentParser:
         "--out", required=True, metavar="DIR", help="the folder for the tiles; it is valid --data"
     )
     _set_option(tile, "magnification=10")
+
+    evaluate = _command(commands, "evaluate", "score a registered model on an outside cohort")
+    evaluate.add_argument("model", metavar="MODEL", help=MODEL)
+    _data_options(evaluate)
+    _set_option(evaluate, "'drop=[IV]'")
+
+    _registry_commands(commands)
+    init = _command(commands, "init", "copy a built-in space for editing")
+    init.add_argument("space", metavar="SPACE", help="such as auto or papers/nsrme")
+    init.add_argument("--out", metavar="FILE.yaml", help="default: its name, in the working folder")
     return root
+
+
+def _registry_commands(commands: Any) -> None:
+    _command(commands, "list", "list the searches and registered models")
+    show = _command(commands, "show", "show a search's trials and result, or a model's card and history")
+    show.add_argument("name", metavar="NAME", help=f"a search, or {MODEL}")
+    ui = _command(commands, "ui", "compare searches and models in MLflow's UI")
+    ui.add_argument("name", nargs="?", metavar="NAME", help="the search to open (default: the latest)")
+    ui.add_argument("--port", type=int, metavar="N", help="default: 5000, or else any free one")
+    ui.add_argument("--no-browser", action="store_true", help="only print the address")
+
+    promote = _command(commands, "promote", "make a version the champion, if it passes a gate")
+    rollback = _command(commands, "rollback", "undo the last move of a model's champion")
+    for command in (promote, rollback):
+        command.add_argument("model", metavar="MODEL", help="a registered name")
+        command.add_argument("--reason", default="", metavar="TEXT", help="kept with the move")
+    promote.add_argument("--version", type=int, metavar="N", help="default: the challenger")
+    promote.add_argument(
+        "--policy", default="default", metavar="FILE", help="a YAML file, or a built-in: default, reliable"
+    )
+    promote.add_argument(
+        "--force", action="store_true", help="promote even if the gate refuses; this is recorded"
+    )
 
 
 def _command(commands: Any, name: str, purpose: str) -> ArgumentParser:
@@ -64,7 +98,7 @@ def _command(commands: Any, name: str, purpose: str) -> ArgumentParser:
     command.add_argument(
         "--json", action="store_true", help="print one JSON object; progress goes to standard error"
     )
-    if name != "tile":
+    if name not in ("tile", "init", "rollback"):
         command.add_argument("--workspace", default="searches", metavar="DIR", help="default: ./searches")
     return command
 
@@ -79,24 +113,7 @@ def _search_options(command: ArgumentParser) -> None:
     command.add_argument(
         "space", metavar="SPACE", help="a YAML file, or a built-in: auto, rccgnet, transfer, nsrme, ensemble"
     )
-    data = command.add_argument_group("data")
-    data.add_argument(
-        "--data", metavar="PATH", help="a folder of images, slides or DICOM scans (default: synthetic)"
-    )
-    data.add_argument(
-        "--labels",
-        nargs="+",
-        action="extend",
-        default=[],
-        metavar="TABLE",
-        help="CSV, TSV or xlsx (default: class folders)",
-    )
-    data.add_argument("--label-column", metavar="NAME", help="the tables' column that holds the class")
-    data.add_argument(
-        "--patient",
-        metavar="REGEX|COLUMN|none",
-        help="where patient IDs are, if not in DICOM headers, the table or a well-known naming",
-    )
+    _data_options(command)
     command.add_argument(
         "--time", metavar="10m", help="for the whole command (default: 30m, unless --trials is given)"
     )
@@ -113,6 +130,25 @@ def _search_options(command: ArgumentParser) -> None:
 
 
 def _model_options(command: ArgumentParser) -> None:
-    command.add_argument("model", metavar="MODEL", help="a registered name, name@alias or models:/ URI")
+    command.add_argument("model", metavar="MODEL", help=MODEL)
     command.add_argument("paths", nargs="+", metavar="PATH", help="files, or folders of them")
     _set_option(command, "fallback_mpp=0.5")
+
+
+def _data_options(command: ArgumentParser) -> None:
+    data = command.add_argument_group("data")
+    data.add_argument("--data", metavar="PATH", help="a folder of images, slides or DICOM scans")
+    data.add_argument(
+        "--labels",
+        nargs="+",
+        action="extend",
+        default=[],
+        metavar="TABLE",
+        help="CSV, TSV or xlsx (default: class folders)",
+    )
+    data.add_argument("--label-column", metavar="NAME", help="the tables' column that holds the class")
+    data.add_argument(
+        "--patient",
+        metavar="REGEX|COLUMN|none",
+        help="where patient IDs are, if not in DICOM headers, the table or a well-known naming",
+    )

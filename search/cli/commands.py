@@ -1,24 +1,35 @@
 """One function a command: from arguments to a call of the API, and from its result to the screen."""
 
 import json
+import shlex
 import sys
+import threading
+import webbrowser
 from argparse import Namespace
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from contextlib import suppress
+from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
+
+from pydantic import BaseModel
+from rich.console import Console
 
 from search import api
-from search.api.results import printable
+from search.api.results import listed, printable
+from search.cli import registry_views as views
 from search.cli import summaries
 from search.cli.display import Display, console
 from search.data.samples import Excluded
 from search.errors import InputError
 from search.slides.tiling import tile_slides
-from search.space.loading import parse_overrides, reading_settings
+from search.space.overrides import parse_overrides, reading_settings
 from search.storage import print_csv, write_csv
 
+Shown = TypeVar("Shown", bound=BaseModel)
 
-def run(arguments: Namespace) -> None:
+
+def run_command(arguments: Namespace) -> None:
     with Display(arguments.started) as display:
         result = api.run(
             **_search(arguments),
@@ -28,22 +39,16 @@ def run(arguments: Namespace) -> None:
             progress=display,
             started=arguments.started,
         )
-    if arguments.json:
-        print(result.model_dump_json())
-    else:
-        summaries.show_result(console(), result, Path(arguments.workspace))
+    _print(arguments, result, partial(summaries.show_result, workspace=Path(arguments.workspace)))
 
 
-def check(arguments: Namespace) -> None:
+def check_command(arguments: Namespace) -> None:
     with Display(arguments.started) as display:
         checked = api.check(**_search(arguments), progress=display)
-    if arguments.json:
-        print(checked.model_dump_json())
-    else:
-        summaries.show_check(console(), checked)
+    _print(arguments, checked, summaries.show_check)
 
 
-def predict(arguments: Namespace) -> None:
+def predict_command(arguments: Namespace) -> None:
     if arguments.out and Path(arguments.out).suffix.lower() != ".csv":
         raise InputError(f"--out takes a file that ends in .csv; got '{arguments.out}'.")
     with Display(arguments.started) as display:
@@ -65,7 +70,7 @@ def predict(arguments: Namespace) -> None:
     summaries.show_excluded(console(stderr=True), predicted.excluded)
 
 
-def explain(arguments: Namespace) -> None:
+def explain_command(arguments: Namespace) -> None:
     with Display(arguments.started) as display:
         explained = api.explain(**_use(arguments), out=arguments.out, progress=display)
     if arguments.json:
@@ -79,7 +84,7 @@ def explain(arguments: Namespace) -> None:
         summaries.show_excluded(console(stderr=True), explained.excluded)
 
 
-def tile(arguments: Namespace) -> None:
+def tile_command(arguments: Namespace) -> None:
     _, settings = reading_settings({}, parse_overrides(arguments.set))
     with Display(arguments.started) as display:
         tiling = tile_slides(
@@ -88,13 +93,84 @@ def tile(arguments: Namespace) -> None:
     print(json.dumps(tiling.as_json()) if arguments.json else tiling.summary())
 
 
+def evaluate_command(arguments: Namespace) -> None:
+    with Display(arguments.started) as display:
+        settings = parse_overrides(arguments.set)
+        evaluation = api.evaluate(
+            arguments.model,
+            _data(arguments),
+            settings=settings,
+            workspace=arguments.workspace,
+            progress=display,
+        )
+    _print(arguments, evaluation, views.show_evaluation)
+
+
+def list_command(arguments: Namespace) -> None:
+    _print(arguments, api.listing(arguments.workspace), views.show_listing)
+
+
+def show_command(arguments: Namespace) -> None:
+    shown = api.show(arguments.name, arguments.workspace)
+    if isinstance(shown, api.ShownModel):
+        _print(arguments, shown, views.show_model)
+    else:
+        _print(arguments, shown, partial(views.show_search, workspace=Path(arguments.workspace)))
+
+
+def ui_command(arguments: Namespace) -> None:
+    with (
+        api.ui(arguments.name, port=arguments.port, workspace=arguments.workspace) as address,
+        suppress(KeyboardInterrupt),
+    ):
+        print(json.dumps({"url": address}) if arguments.json else f"{address}\nCtrl-C to stop.", flush=True)
+        if not arguments.no_browser:
+            webbrowser.open(address)
+        threading.Event().wait()
+
+
+def promote_command(arguments: Namespace) -> None:
+    given = {name: getattr(arguments, name) for name in ("version", "policy", "force", "reason", "workspace")}
+    try:
+        with Display(arguments.started) as display:
+            promotion = api.promote(arguments.model, **given, progress=display)
+    except api.PromotionRefused as refusal:
+        _print(arguments, refusal.promotion, views.show_promotion)
+        raise
+    _print(arguments, promotion, views.show_promotion)
+
+
+def rollback_command(arguments: Namespace) -> None:
+    _print(arguments, api.rollback(arguments.model, reason=arguments.reason), views.show_move)
+
+
+def init_command(arguments: Namespace) -> None:
+    path = str(api.init(arguments.space, arguments.out))
+    print(
+        json.dumps({"path": path})
+        if arguments.json
+        else f"Wrote {path}. Edit it, then: search run {shlex.quote(path)}"
+    )
+
+
+def _print(arguments: Namespace, result: Shown, view: Callable[[Console, Shown], None]) -> None:
+    if arguments.json:
+        print(result.model_dump_json())
+    else:
+        view(console(), result)
+
+
+def _data(arguments: Namespace) -> api.DataOptions:
+    return api.DataOptions(arguments.data, arguments.labels, arguments.label_column, arguments.patient)
+
+
 def _search(arguments: Namespace) -> dict[str, Any]:
     limits = {"time": arguments.time, "trials": arguments.trials}
     if all(limit is None for limit in limits.values()):
         limits = {}  # otherwise those on the command line replace both of the space file's
     return {
         "space": arguments.space,
-        "data": api.DataOptions(arguments.data, arguments.labels, arguments.label_column, arguments.patient),
+        "data": _data(arguments),
         "settings": limits | parse_overrides(arguments.set),
         "sources": arguments.sources,
         "workspace": arguments.workspace,
@@ -107,4 +183,4 @@ def _use(arguments: Namespace) -> dict[str, Any]:
 
 
 def _listed(excluded: Sequence[Excluded]) -> list[dict[str, str]]:
-    return [{"path": str(file.path), "reason": file.reason} for file in excluded]
+    return [file.model_dump() for file in listed(excluded)]

@@ -19,7 +19,7 @@ def main(argv: Sequence[str] | None = None) -> int:
     try:
         from search.cli import commands
 
-        getattr(commands, arguments.command)(arguments)
+        getattr(commands, f"{arguments.command}_command")(arguments)
     except SearchError as error:
         return _fail(str(error), error.exit_code)
     except BrokenPipeError:

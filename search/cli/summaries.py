@@ -22,7 +22,7 @@ def show_check(console: Console, checked: Checked) -> None:
     data = checked.data
     _show_data(console, data)
     columns = {"all": data.classes, **data.splits}
-    table = _table("class", *columns)
+    table = table_of("class", *columns)
     for name in data.classes:
         table.add_row(name, *(_count(counts[name]) for counts in columns.values()))
     console.print()
@@ -60,7 +60,7 @@ def show_result(console: Console, result: Result, workspace: Path) -> None:
         f"\n{result.metric} {result.test[result.metric]} on the {tested}{synthetic}\n", style="bold green"
     )
 
-    table = _table(f"by {result.level}", "test (95% interval)", "corrected cross-validation")
+    table = table_of(f"by {result.level}", "test (95% interval)", "corrected cross-validation")
     for metric in dict.fromkeys((result.metric, *SHOWN)):
         if metric in result.test:
             table.add_row(metric, str(result.test[metric]), str(result.cv[metric]))
@@ -87,7 +87,8 @@ def show_result(console: Console, result: Result, workspace: Path) -> None:
     console.print("\nNext", style="bold")
     console.print(f"  search predict {model} {example} --out predictions.csv")
     console.print(f"  search explain {model} {example} --out pictures")
-    console.print("  mlflow ui")
+    console.print(f"  search promote {shlex.quote(result.model.name)} --version {result.model.version}")
+    console.print("  search ui")
 
 
 def _show_data(console: Console, data: DataSummary) -> None:
@@ -135,7 +136,7 @@ def _count(count: Count) -> str:
     return f"{count.images:,}" + ("" if count.patients is None else f" ({count.patients:,})")
 
 
-def _table(first: str, *others: str) -> Table:
+def table_of(first: str, *others: str) -> Table:
     table = Table(first, box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False)
     for heading in others:
         table.add_column(heading, justify="right")

@@ -45,15 +45,19 @@ def read(sample: Sample, ct_window: str) -> np.ndarray:
         raise UnreadableImage(f"cannot be opened: {error.strerror}") from error
 
 
+def content_digest(pixels: np.ndarray) -> str:
+    return hashlib.sha256(np.ascontiguousarray(pixels).data).hexdigest()[:32]
+
+
 def decoded(samples: Sequence[Sample], size: int, ct_window: str) -> Iterator[tuple[np.ndarray, str] | str]:
     """For each sample in turn, its pixels at `size` and their digest, or else what is wrong with it."""
 
     def one(sample: Sample) -> tuple[np.ndarray, str] | str:
         try:
-            pixels = np.ascontiguousarray(read(sample, ct_window))
+            pixels = read(sample, ct_window)
         except UnreadableImage as error:
             return str(error)
-        return resize(pixels, size), hashlib.sha256(pixels.data).hexdigest()[:32]
+        return resize(pixels, size), content_digest(pixels)
 
     chunks = (samples[start : start + CHUNK] for start in range(0, len(samples), CHUNK))
     with ThreadPoolExecutor(cores()) as pool:

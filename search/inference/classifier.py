@@ -9,13 +9,14 @@ from typing import Any
 import keras
 import numpy as np
 
+from . import MANIFEST
 from .combining import Combination, Rule
 from .images import resize
 from .pooling import Level
 from .poses import posed
+from .user_code import custom_objects
 
-MANIFEST = "manifest.json"
-MET = "cohort.json"
+CODE_FILE = "model.py"
 FROZEN_FILE = "frozen.keras"
 BATCH_PIXELS = 200_000
 
@@ -32,13 +33,11 @@ class Member:
     @cached_property
     def frozen(self) -> keras.Model | None:
         path = self.folder / FROZEN_FILE
-        return keras.saving.load_model(path, compile=False) if path.exists() else None
+        return self._load(path) if path.exists() else None
 
     @cached_property
     def folds(self) -> list[keras.Model]:
-        return [
-            keras.saving.load_model(path, compile=False) for path in sorted(self.folder.glob("fold-*.keras"))
-        ]
+        return [self._load(path) for path in sorted(self.folder.glob("fold-*.keras"))]
 
     @cached_property
     def _average(self) -> keras.Model:
@@ -53,6 +52,10 @@ class Member:
         return np.concatenate(
             [np.mean([run(posed(batch, pose)) for pose in self.poses], axis=0) for batch in batches]
         )
+
+    def _load(self, path: Path) -> keras.Model:
+        code = self.folder / CODE_FILE
+        return keras.saving.load_model(path, custom_objects(code) if code.exists() else None, compile=False)
 
     def resized(self, images: np.ndarray) -> np.ndarray:
         return np.array([resize(image, self.image_size) for image in images], np.float32)

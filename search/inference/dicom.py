@@ -73,12 +73,14 @@ def frame_attributes(dataset: pydicom.Dataset, frame: int, group: str) -> pydico
     return dataset
 
 
-def decode_frame(content: bytes, frame: int, ct_window: str) -> np.ndarray:
+def decode_frame(content: bytes, frame: int | None, ct_window: str) -> np.ndarray:
     """The frame as uint8 RGB, (height, width, 3)."""
     windows = ct_windows(ct_window)
     try:
         dataset = read_dataset(io.BytesIO(content))
-        shades = _shades(dataset, frame, _stored_values(dataset, frame), windows)
+        if frame is None and int(dataset.get("NumberOfFrames") or 1) > 1:
+            raise UnreadableImage("a DICOM file of several frames; classify it with `search predict`")
+        shades = _shades(dataset, frame or 0, _stored_values(dataset, frame or 0), windows)
     except UnreadableImage:
         raise
     except Exception:

@@ -26,8 +26,8 @@ def is_dicom(content: bytes) -> bool:
     return content[128:DICOM_SIGNATURE_BYTES] == b"DICM" or content.startswith(first_tags)
 
 
-def decode(content: bytes, frame: int = 0, ct_window: str = "auto") -> np.ndarray:
-    """The picture as uint8 RGB, (height, width, 3). `frame` and `ct_window` apply to DICOM."""
+def decode(content: bytes, frame: int | None = None, ct_window: str = "auto") -> np.ndarray:
+    """The picture as uint8 RGB, (height, width, 3). Without `frame`, a DICOM file must have only one."""
     if is_dicom(content):
         from .dicom import decode_frame
 

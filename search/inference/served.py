@@ -28,7 +28,9 @@ class ServedClassifier(PythonModel):
         images = []
         for row, content in enumerate(model_input["image"]):
             try:
-                images.append(resize(decode(bytes(content), 0, classifier.ct_window), classifier.store_size))
+                images.append(
+                    resize(decode(bytes(content), None, classifier.ct_window), classifier.store_size)
+                )
             except UnreadableImage as error:
                 raise MlflowException.invalid_parameter_value(f"Image {row}: {error}.") from None
         return pd.DataFrame(classifier.columns(classifier.predict(np.stack(images)), "image"))

@@ -104,7 +104,15 @@ def fold_boxes(ranked: Sequence[StoredTrial], metric: str) -> str:
     return chart.address
 
 
-def roc(predictions: Predictions, classes: Mapping[int, str]) -> str:
+def of_classes(predictions: Predictions, classes: tuple[str, ...], positive: str | None) -> dict[str, str]:
+    """For the positive class of two, or else for each that is present."""
+    shown = {
+        n: name for n, name in enumerate(classes) if positive in (None, name) and n in predictions.labels
+    }
+    return {"roc": _roc(predictions, shown), "calibration": _calibration(predictions, shown)}
+
+
+def _roc(predictions: Predictions, classes: Mapping[int, str]) -> str:
     with (chart := Chart()).axes("1 \N{MINUS SIGN} specificity", "recall") as axes:
         curves = [
             roc_curve(predictions.labels == label, predictions.probabilities[:, label])[:2]
@@ -114,7 +122,7 @@ def roc(predictions: Predictions, classes: Mapping[int, str]) -> str:
     return chart.address
 
 
-def calibration(predictions: Predictions, classes: Mapping[int, str]) -> str:
+def _calibration(predictions: Predictions, classes: Mapping[int, str]) -> str:
     curves = []
     for label in classes:
         scores = predictions.probabilities[:, label]

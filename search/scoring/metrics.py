@@ -36,8 +36,8 @@ def measure(
 
 
 def overall(values: np.ndarray) -> np.ndarray:
-    """The macro average, for a metric that has a value for each class."""
-    return values.mean(axis=1) if values.ndim == 2 else values
+    """The macro average over the classes that are present, for a metric that has a value for each."""
+    return np.ma.masked_invalid(values).mean(axis=1).filled(np.nan) if values.ndim == 2 else values
 
 
 def confusion(labels: np.ndarray, predicted: np.ndarray, classes: int, weights: np.ndarray) -> np.ndarray:
@@ -54,19 +54,20 @@ def from_confusion(matrices: np.ndarray) -> dict[str, np.ndarray]:
     by_chance = actual[:, :, None] * predicted[:, None, :]
     accuracy, chance = hits.sum(axis=1), np.einsum("wcc->w", by_chance)
     spread = np.sqrt(((1 - (actual**2).sum(axis=1)) * (1 - (predicted**2).sum(axis=1))).clip(0))
+    present = np.where(actual > 0, 1, np.nan)
     steps = np.arange(shares.shape[1])
     half = 0.5 / matrices.sum(axis=(1, 2))[:, None]  # added to each cell, so that a perfect model has a ratio
     right = (hits + half) * (1 - actual - predicted + hits + half)
     penalty = (steps[:, None] - steps) ** 2
     return {
         "accuracy": accuracy,
-        "balanced_accuracy": (hits / actual).mean(axis=1),
-        "precision": _ratio_or_zero(hits, predicted),
+        "balanced_accuracy": overall(hits / actual),
+        "precision": present * _ratio_or_zero(hits, predicted),
         "recall": hits / actual,
-        "specificity": 1 - (predicted - hits) / (1 - actual),
-        "f1": 2 * hits / (actual + predicted),
+        "specificity": present * (1 - (predicted - hits) / (1 - actual)),
+        "f1": present * 2 * hits / (actual + predicted),
         "mcc": _ratio_or_zero(accuracy - chance, spread),
-        "dor": np.where(actual > 0, right / ((actual - hits + half) * (predicted - hits + half)), np.nan),
+        "dor": present * right / ((actual - hits + half) * (predicted - hits + half)),
         "kappa": (accuracy - chance) / (1 - chance),
         "quadratic_kappa": 1 - (shares * penalty).sum(axis=(1, 2)) / (by_chance * penalty).sum(axis=(1, 2)),
     }

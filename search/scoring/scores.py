@@ -85,6 +85,12 @@ class Predictions:
             self, probabilities=probabilities, decided=np.where(mask, other.predicted, self.predicted)
         )
 
+    def reordered(self, columns: list[int]) -> Self:
+        """For labels that number the classes differently: class n is this model's `columns[n]`."""
+        return replace(
+            self, probabilities=self.probabilities[:, columns], decided=np.argsort(columns)[self.predicted]
+        )
+
     def values(self, metric: str, weights: np.ndarray) -> np.ndarray:
         """For each row of (weightings, rows) weights."""
         return metrics.overall(
@@ -160,7 +166,7 @@ def _scores(
                 name,
                 metrics.overall(plain[name])[0],
                 metrics.overall(resampled[name]),
-                min(patients.values()),
+                min(filter(None, patients.values())),
             )
             for name in names
         },
@@ -177,6 +183,7 @@ def _scores(
                 if plain[metric].ndim == 2
             }
             for n, name in enumerate(classes)
+            if patients[name]
         },
         patients=patients,
         confusion=metrics.confusion(labels, predictions.predicted, len(classes), whole)[0].tolist(),

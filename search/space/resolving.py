@@ -8,36 +8,46 @@ from pydantic import Field, TypeAdapter, ValidationError
 
 from search.errors import InputError, nearest
 from search.libraries import load_keras
-from search.space import documents, loading
+from search.space import documents
+from search.space.overrides import override, setting_paths
 from search.space.parameters import Parameter, Value, Values
 from search.space.recipe import Recipe
 from search.space.schema import Space
+from search.space.shipped import SPACES
 
 
 def load_space(space: str | Path, overrides: Mapping[str, Any]) -> Space:
     """A space in which every name is known, and every value has its parameter's type and limits."""
-    path = loading.find(space)
+    path = SPACES.find(space)
     origin = f"{space} with --set" if overrides else str(space)
     content = {key: value for key, value in documents.read_mapping(path).items() if value is not None}
-    overridden = loading.override(content, overrides)
+    content |= {"model": _beside(content["model"], path.parent)} if "model" in content else {}
+    overridden = override(content, overrides)
     return _Resolver(documents.validate(Space, content, origin), origin, overridden).resolve()
 
 
 class _Resolver:
     def __init__(self, space: Space, origin: str, overridden: set[str]) -> None:
         load_keras()
+        from search.space.families import family
         from search_models import FAMILIES
 
+        own = [model for model in space.model if ":" in model]
         self.space, self.origin, self.overridden = space, origin, overridden
-        self.types: dict[str, Any] = {"model": Literal[tuple(FAMILIES)]}
+        self.types: dict[str, Any] = {"model": Literal[(*FAMILIES, *own)]}
         self.types |= {name: field.rebuild_annotation() for name, field in Recipe.model_fields.items()}
         self.models = tuple(dict.fromkeys(self.typed("model", model, "model") for model in space.model))
         self.owners: dict[str, list[Value]] = {}
         self.foreign: set[str] = set()
-        for model, kind in FAMILIES.items():
-            for name, hyperparameter in kind.declared().items():
+        self.declared: dict[str, Parameter] = {}
+        for model in (*FAMILIES, *own):
+            for name, hyperparameter in family(model).declared().items():
+                if model in own:
+                    self.declared[name] = _parameter_of(hyperparameter)
                 if model in self.models:
-                    self.types[name] = str if name in kind.open_choices else _type_of(hyperparameter)
+                    self.types.setdefault(
+                        name, str if name in family(model).open_choices else _type_of(hyperparameter)
+                    )
                     self.owners.setdefault(name, []).append(model)
                 elif "model" in overridden:
                     self.foreign.add(name)
@@ -46,7 +56,7 @@ class _Resolver:
 
     def resolve(self) -> Space:
         params: dict[str, Parameter] = {}
-        for name, parameter in self.space.params.items():
+        for name, parameter in (self.declared | self.space.params).items():
             if name not in self.foreign:
                 params[name] = self.parameter(name, parameter, {"model", *params})
         space = self.space.model_copy(update={"model": self.models, "params": params})
@@ -64,7 +74,11 @@ class _Resolver:
                 problem = f"'{other}' is not a parameter listed above it. {nearest(other, earlier)}"
                 raise InputError(f"{self.origin}: '{key}.when': {problem}")
             when[other] = tuple(self.typed(other, value, f"{key}.when.{other}") for value in allowed)
-        if name in self.owners and len(self.owners[name]) < len(self.models):
+        if (
+            name in self.owners
+            and name not in Recipe.model_fields
+            and len(self.owners[name]) < len(self.models)
+        ):
             when.setdefault("model", tuple(self.owners[name]))
         values = [self.typed(name, value, key) for value in parameter.landmarks]
         if parameter.choices:
@@ -99,7 +113,7 @@ class _Resolver:
             raise InputError(f"{self.origin}: '{key}': {problem}") from None
 
     def unknown(self, name: str, key: str) -> InputError:
-        settings = loading.setting_paths()
+        settings = setting_paths()
         if name in settings:
             hint = f"It is a setting, and belongs at '{'.'.join(settings[name])}'."
         else:
@@ -114,4 +128,24 @@ def _type_of(hyperparameter: Any) -> Any:
         return Annotated[number, Field(ge=hyperparameter.min_value, le=hyperparameter.max_value)]
     if isinstance(hyperparameter.default, bool):
         return bool
-    return Literal[tuple(hyperparameter.values)]
+    return Literal[_choices(hyperparameter)]
+
+
+def _choices(hyperparameter: Any) -> tuple[Value, ...]:
+    return (hyperparameter.value,) if hasattr(hyperparameter, "value") else tuple(hyperparameter.values)
+
+
+def _parameter_of(hyperparameter: Any) -> Parameter:
+    """What a user's HyperModel declares is searched, unless the space says otherwise."""
+    if hasattr(hyperparameter, "min_value") and hyperparameter.min_value < hyperparameter.max_value:
+        log = hyperparameter.sampling == "log"
+        if hyperparameter.step is None or (hyperparameter.step == 1 and not log):
+            return Parameter(low=hyperparameter.min_value, high=hyperparameter.max_value, log=log)
+    return Parameter(choices=_choices(hyperparameter))
+
+
+def _beside(model: Any, folder: Path) -> Any:
+    """A user's model file is named relative to the space file."""
+    if isinstance(model, list):
+        return [_beside(one, folder) for one in model]
+    return str(folder / model) if isinstance(model, str) and ":" in model else model

@@ -2,13 +2,14 @@
 
 from collections import Counter
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 import pandas as pd
 
 from search.data.copies import components
 from search.data.dataset import Dataset
+from search.data.samples import Sample
 from search.errors import InputError, some
 from search.space.schema import SplitSettings
 from search.splits import folds
@@ -53,10 +54,23 @@ def split(dataset: Dataset, settings: SplitSettings, known: Mapping[str, str]) -
     return Split(dataset, _cohort(dataset, test, settings), sides, own_test, tuple(notes))
 
 
+def unsplit(dataset: Dataset) -> Cohort:
+    """With every sample in the test set."""
+    slides = _codes([sample.slide if sample.modality in (None, "SM") else None for sample in dataset.samples])
+    patients = _codes([sample.patient for sample in dataset.samples])
+    return Cohort(
+        dataset.rows, _labels(dataset), slides, patients, _groups(dataset), np.full((1, len(patients)), TEST)
+    )
+
+
+def patient_key(sample: Sample) -> str | None:
+    return sample.patient and sample.patient.casefold()
+
+
 def patient_names(dataset: Dataset) -> np.ndarray:
     """Each sample's patient; without patients, an image is known by its content."""
     entries = zip(dataset.samples, dataset.digests.tolist(), strict=True)
-    return np.array([sample.patient.casefold() if sample.patient else content for sample, content in entries])
+    return np.array([patient_key(sample) or content for sample, content in entries])
 
 
 def _codes(names: Sequence[str | None] | np.ndarray) -> np.ndarray:
@@ -81,7 +95,8 @@ def _groups(dataset: Dataset) -> np.ndarray:
 
 
 def _cohort(dataset: Dataset, test: np.ndarray, settings: SplitSettings) -> Cohort:
-    labels, groups = _labels(dataset), _groups(dataset)
+    whole = unsplit(dataset)
+    labels, groups = whole.labels, whole.groups
     rng = np.random.default_rng(settings.split_seed)
     assigned = np.full((settings.repeats, len(labels)), TEST)
     for repeat in assigned:
@@ -91,9 +106,7 @@ def _cohort(dataset: Dataset, test: np.ndarray, settings: SplitSettings) -> Coho
             raise InputError(
                 f"No split by patient puts {names} in every fold. Use fewer, with --set folds=N."
             )
-    slides = _codes([sample.slide if sample.modality in (None, "SM") else None for sample in dataset.samples])
-    patients = _codes([sample.patient for sample in dataset.samples])
-    return Cohort(dataset.rows, labels, slides, patients, groups, assigned)
+    return replace(whole, folds=assigned)
 
 
 def _unsafe_validation(dataset: Dataset) -> dict[int, str]:

@@ -1,18 +1,22 @@
 """MLflow's model registry: adding versions, and finding the one that a user names."""
 
+import atexit
 import json
 import re
+import shutil
+import tempfile
 from collections.abc import Mapping, Sequence
 from pathlib import Path
+from urllib.parse import urlparse
+from urllib.request import url2pathname
 
-import mlflow
-from mlflow import MlflowClient
 from mlflow.entities.model_registry import ModelVersion, RegisteredModel
 from mlflow.exceptions import MlflowException
 from pydantic import BaseModel
 
+import mlflow
+from mlflow import MlflowClient
 from search.errors import InputError, nearest, some
-from search.inference import ARTIFACT
 from search.tracking.runs import SearchRun
 
 CHALLENGER = "challenger"
@@ -58,8 +62,8 @@ def register(
     return Registered(name=name, version=int(version), uri=f"models:/{name}/{version}")
 
 
-def resolve(client: MlflowClient, reference: str) -> ModelVersion:
-    """`name`, `name@alias`, `name/3` or a `models:/` URI. A bare name is the champion, or else the newest."""
+def resolve(client: MlflowClient, reference: str, alias: str = CHAMPION) -> ModelVersion:
+    """`name`, `name@alias`, `name/3` or a `models:/` URI. A bare name is `alias`, or else the newest."""
     match = REFERENCE.fullmatch(reference)
     model = match and _find(client, match["name"])
     if not match or not model:
@@ -75,7 +79,7 @@ def resolve(client: MlflowClient, reference: str) -> ModelVersion:
             f"'{model.name}' has no alias '{match['alias']}'. {nearest(match['alias'], model.aliases)}"
         )
     newest = max((int(version.version) for version in model.latest_versions), default=0)
-    number = match["version"] or model.aliases.get(match["alias"] or CHAMPION, "latest")
+    number = match["version"] or model.aliases.get(match["alias"] or alias, "latest")
     try:
         return client.get_model_version(model.name, str(newest if number == "latest" else number))
     except MlflowException:
@@ -83,12 +87,14 @@ def resolve(client: MlflowClient, reference: str) -> ModelVersion:
 
 
 def download(client: MlflowClient, version: ModelVersion) -> Path:
-    """The version's classifier folder; a store on this machine is read in place."""
+    """The version's folder. A store on this machine is read in place; a copy lasts as long as the process."""
     source = client.get_model_version_download_uri(version.name, version.version)
-    folder = Path(mlflow.artifacts.download_artifacts(source, tracking_uri=client.tracking_uri))
-    if not (classifier := folder / "artifacts" / ARTIFACT).is_dir():
-        raise InputError(f"Version {version.version} of '{version.name}' was not registered by a search.")
-    return classifier
+    if urlparse(source).scheme in ("", "file"):
+        return Path(url2pathname(urlparse(source).path) if source.startswith("file:") else source)
+    atexit.register(shutil.rmtree, scratch := tempfile.mkdtemp(), ignore_errors=True)
+    return Path(
+        mlflow.artifacts.download_artifacts(source, dst_path=scratch, tracking_uri=client.tracking_uri)
+    )
 
 
 def _find(client: MlflowClient, name: str) -> RegisteredModel | None:

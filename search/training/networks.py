@@ -6,7 +6,7 @@ from typing import Any
 
 import keras
 
-from search_models import FAMILIES
+from search.space import families
 from search_models.family import FROZEN, TRAINED
 
 
@@ -21,7 +21,7 @@ class Network:
 
 def build(values: Mapping[str, Any], classes: int, precision: str = "float32") -> Network:
     """`values` holds `model` and `image_size`; a hyperparameter that it lacks takes the family's default."""
-    family = FAMILIES[values["model"]](classes, values["image_size"])
+    family = families.family(values["model"])(classes, values["image_size"])
     complete = {name: declared.default for name, declared in family.declared().items()} | dict(values)
     previous = keras.config.dtype_policy()
     keras.config.set_dtype_policy(precision)

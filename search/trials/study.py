@@ -1,5 +1,6 @@
 """The Optuna study: the stored truth about a search's trials. It proposes them and prunes them."""
 
+import math
 import random
 import warnings
 from dataclasses import asdict, dataclass
@@ -111,12 +112,15 @@ class Study:
     def outcomes(self) -> list[Outcome]:
         return [_outcome(trial) for trial in self._study.get_trials(deepcopy=False, states=tuple(STATES))]
 
-    def best(self) -> Outcome | None:
-        """Only complete trials are ranked: a pruned one was scored on part of the patients."""
-        complete = [outcome for outcome in self.outcomes() if outcome.state == "complete"]
-        return max(
-            complete, key=lambda outcome: sign(self._space.metric) * (outcome.score or 0), default=None
+    def ranked(self) -> list[Outcome]:
+        """Complete trials by their score, then the rest: a pruned one was scored on part of the patients."""
+        direction = -sign(self._space.metric)
+        return sorted(
+            self.outcomes(), key=lambda one: math.inf if one.score is None else direction * one.score
         )
+
+    def best(self) -> Outcome | None:
+        return next((outcome for outcome in self.ranked() if outcome.state == "complete"), None)
 
     def _finish(self, number: int, state: TrialState, value: float | None, notes: dict[str, Any]) -> Outcome:
         trial = self._running.pop(number)

@@ -6,6 +6,7 @@ from typing import Any
 
 from ray import tune
 
+from search.errors import first_line
 from search.libraries import load_keras
 from search.training.records import Failed
 
@@ -31,6 +32,5 @@ class Worker(tune.Trainable):
             report = next(self._reports)
         except Exception as error:
             # Reported, not raised: Tune would discard this worker, and a new one has to import Keras.
-            lines = str(error).strip().splitlines() or [""]
-            report = Failed(f"{type(error).__name__}: {lines[0]}")
+            report = Failed(first_line(error))
         return {"report": report}

@@ -3,16 +3,19 @@
 import ipaddress
 import json
 import os
+import socket
 import sys
 import tempfile
 import time
-from contextlib import suppress
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 
-import mlflow
 import psutil
 import pytest
+import requests
+
+import mlflow
 
 PROGRAM = Path(sys.executable).with_name("search")
 
@@ -36,13 +39,45 @@ class Finished:
 class Shell:
     folder: Path
     program: Path = PROGRAM
+    tracking_uri: str | None = None
+
+    @property
+    def environment(self):
+        inherited = {name: value for name, value in os.environ.items() if name != "MLFLOW_TRACKING_URI"}
+        inherited["PATH"] = f"{PROGRAM.parent}{os.pathsep}{inherited['PATH']}"
+        return inherited | ({"MLFLOW_TRACKING_URI": self.tracking_uri} if self.tracking_uri else {})
+
+    @contextmanager
+    def server(self, *command, **variables):
+        """Runs a command that takes `--port`, and yields its address once it answers."""
+        with socket.create_server(("127.0.0.1", 0)) as probe:
+            port = probe.getsockname()[1]
+        with tempfile.TemporaryFile("w+") as log:
+            environment = self.environment | {name: str(value) for name, value in variables.items()}
+            process = psutil.Popen(
+                [*map(str, command), "--port", str(port)],
+                cwd=self.folder,
+                env=environment,
+                stdout=log,
+                stderr=log,
+            )
+            try:
+                deadline = time.time() + 180
+                while not _answers(f"http://127.0.0.1:{port}"):
+                    log.seek(0)
+                    assert process.poll() is None and time.time() < deadline, log.read()
+                    time.sleep(0.5)
+                yield f"http://127.0.0.1:{port}"
+            finally:
+                for one in [*process.children(recursive=True), process] if process.poll() is None else ():
+                    with suppress(psutil.NoSuchProcess):
+                        one.kill()
 
     def __call__(self, *arguments, meanwhile=lambda process: None):
-        environment = {name: value for name, value in os.environ.items() if name != "MLFLOW_TRACKING_URI"}
         seen, addresses, started = set(), set(), time.time()
         with tempfile.TemporaryFile("w+") as out, tempfile.TemporaryFile("w+") as err:
             command = [self.program, *map(str, arguments)]
-            process = psutil.Popen(command, cwd=self.folder, env=environment, stdout=out, stderr=err)
+            process = psutil.Popen(command, cwd=self.folder, env=self.environment, stdout=out, stderr=err)
             while process.poll() is None:
                 if time.time() - started > 400:
                     process.terminate()
@@ -62,7 +97,7 @@ class Shell:
 
     @property
     def mlflow(self):
-        uri = f"sqlite:///{self.folder / 'mlflow.db'}"
+        uri = self.tracking_uri or f"sqlite:///{self.folder / 'mlflow.db'}"
         return mlflow.MlflowClient(uri, uri)
 
     def runs(self):
@@ -71,6 +106,12 @@ class Shell:
         runs = self.mlflow.search_runs(experiments, order_by=["start_time"])
         children = [run for run in runs if "mlflow.parentRunId" in run.data.tags]
         return [run for run in runs if "mlflow.parentRunId" not in run.data.tags], children
+
+
+def _answers(address):
+    with suppress(requests.RequestException):
+        return requests.get(f"{address}/health", timeout=5).ok
+    return False
 
 
 def _plain(text):

@@ -64,3 +64,11 @@ def test_bad_input_exits_with_2_and_starts_no_search(arguments, expected, capsys
     assert main(arguments) == 2
     assert expected in capsys.readouterr().err
     assert not list(tmp_path.glob("searches/*/search.json"))
+
+
+def test_init_copies_a_space_and_overwrites_nothing(tmp_path):
+    assert main(["init", "rccgnet"]) == 0
+    assert "model: rccgnet" in (tmp_path / "rccgnet.yaml").read_text()
+    (tmp_path / "rccgnet.yaml").write_text("edited")
+    assert main(["init", "rccgnet"]) == 2
+    assert (tmp_path / "rccgnet.yaml").read_text() == "edited"

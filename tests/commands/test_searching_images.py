@@ -181,3 +181,10 @@ def test_a_search_on_other_splits_is_refused_with_the_difference(shell, finished
     refused = shell("check", "ensemble", "--from", "mine-1", "--set", "folds=2")
     assert refused.code == 2
     assert "its folds is 3, not 2" in refused.err
+
+
+def test_list_and_show_give_the_searches_and_their_trials(shell, finished):
+    assert shell("list", "--json").json["searches"][0]["model"] == "models:/grades/1"
+    shown = shell("show", "mine-1").out
+    assert shown.splitlines()[0].split()[2] == "complete"
+    assert "Registered models:/grades/1" in shown

@@ -85,7 +85,7 @@ def test_staging_from_dicom_names_nobody_in_mlflow(shell):
 def test_the_demo_keeps_its_time_when_installed_from_a_wheel(shell, tmp_path_factory):
     build = tmp_path_factory.mktemp("build")
     checkout = Path(__file__).parents[2]
-    for name in ("search", "models", "spaces"):
+    for name in ("search", "models", "spaces", "mlflow"):
         shutil.copytree(checkout / name, build / "source" / name)
     for name in ("pyproject.toml", "README.md", "LICENSE"):
         shutil.copy(checkout / name, build / "source")

@@ -3,9 +3,10 @@ import time
 import pytest
 
 from search.errors import InputError
-from search.space.loading import parse_overrides, reading_settings, shipped
+from search.space.overrides import parse_overrides, reading_settings
 from search.space.resolving import load_space
 from search.space.schema import seconds
+from search.space.shipped import SPACES
 
 
 @pytest.fixture
@@ -17,7 +18,7 @@ def load(tmp_path):
     return load
 
 
-@pytest.mark.parametrize("name", shipped())
+@pytest.mark.parametrize("name", SPACES.files())
 def test_every_built_in_space_loads_by_name_and_by_path(name, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     assert load_space(name, {}) == load_space(f"spaces/{name}.yaml", {})

@@ -1,8 +1,6 @@
-"""Finding a space file, and applying `--set` to it."""
+"""Applying `--set` to a space file's content."""
 
 from collections.abc import Iterable, Mapping
-from importlib.resources import files
-from pathlib import Path
 from typing import Any
 
 from search.errors import InputError, nearest
@@ -13,26 +11,6 @@ from search.space.schema import Space
 from search.space.tiles import TileSettings
 
 SECTIONS = ("splits", "ensemble", "decision", "limits", "data", "tiles")
-
-
-def shipped() -> dict[str, Path]:
-    """The spaces that come with the package, by name."""
-    folder = Path(str(files("search.spaces")))
-    return {
-        path.relative_to(folder).with_suffix("").as_posix(): path for path in sorted(folder.rglob("*.yaml"))
-    }
-
-
-def find(space: str | Path) -> Path:
-    """A file, or else a shipped space: `rccgnet` and `spaces/rccgnet.yaml` work in any folder."""
-    if Path(space).is_file():
-        return Path(space)
-    name = Path(space).as_posix().removeprefix("spaces/").removesuffix(".yaml")
-    if name not in shipped():
-        raise InputError(
-            f"There is no file '{space}', nor a built-in space of that name. {nearest(name, shipped())}"
-        )
-    return shipped()[name]
 
 
 def parse_overrides(assignments: Iterable[str]) -> dict[str, Any]:

@@ -1,0 +1,134 @@
+"""Looking at what a workspace and the registry hold, and copying a space for editing."""
+
+import shutil
+from collections.abc import Iterator
+from contextlib import contextmanager
+from datetime import datetime
+from pathlib import Path
+
+from pydantic import BaseModel
+
+from search.api.results import Result
+from search.errors import InputError, nearest
+from search.promotion.history import History, Move
+from search.scoring.scores import Estimate
+from search.space.parameters import Values
+from search.space.shipped import SPACES
+from search.storage import read_json
+from search.tracking import registry, store
+from search.tracking.ui import address_of, serving
+from search.trials.stored import StoredSearch
+from search.workspace import SearchFolder, Workspace
+
+
+class SearchRow(BaseModel, frozen=True):
+    name: str
+    started: datetime
+    data: str
+    metric: str
+    test: Estimate | None
+    model: str | None
+    """These two are None until it has finished."""
+
+
+class ModelRow(BaseModel, frozen=True):
+    name: str
+    aliases: dict[str, int]
+
+
+class Listing(BaseModel, frozen=True):
+    searches: list[SearchRow]
+    models: list[ModelRow]
+
+
+class TrialRow(BaseModel, frozen=True):
+    number: int
+    state: str
+    score: float | None
+    seconds: float
+    params: Values
+    reason: str | None
+
+
+class ShownSearch(BaseModel, frozen=True):
+    result: Result | None
+    trials: list[TrialRow]
+    """Best first."""
+
+
+class ShownModel(BaseModel, frozen=True):
+    name: str
+    version: int
+    aliases: list[str]
+    search: str | None
+    card: str
+    """In Markdown."""
+    moves: list[Move]
+
+
+def listing(workspace: str | Path = "searches") -> Listing:
+    rows = []
+    for folder in Workspace(workspace).searches():
+        record, result = read_json(folder.record), _result(folder)
+        rows.append(
+            SearchRow(
+                name=folder.name,
+                started=datetime.fromtimestamp(record["started"]).astimezone(),
+                data=record["data"]["name"],
+                metric=record["metric"],
+                test=result.test[result.metric] if result else None,
+                model=result.model.uri if result else None,
+            )
+        )
+    models = store.connect().search_registered_models(max_results=1000)
+    return Listing(searches=rows, models=[ModelRow(name=one.name, aliases=one.aliases) for one in models])
+
+
+def show(name: str, workspace: str | Path = "searches") -> ShownSearch | ShownModel:
+    """A search of the workspace, or else a registered model."""
+    searches = {folder.name: folder for folder in Workspace(workspace).searches()}
+    if name in searches:
+        outcomes = StoredSearch(searches[name]).study.ranked()
+        trials = [TrialRow(**vars(one), params=one.searched) for one in outcomes]
+        return ShownSearch(result=_result(searches[name]), trials=trials)
+    client = store.connect()
+    try:
+        version = registry.resolve(client, name)
+    except InputError as error:
+        raise InputError(
+            f"{error} Nor is it a search. {nearest(name, searches) if searches else ''}".strip()
+        ) from None
+    return ShownModel(
+        name=version.name,
+        version=int(version.version),
+        aliases=list(version.aliases),
+        search=version.tags.get("search"),
+        card=version.description or "",
+        moves=History(client, version.name).moves,
+    )
+
+
+@contextmanager
+def ui(
+    name: str | None = None, *, port: int | None = None, workspace: str | Path = "searches"
+) -> Iterator[str]:
+    """Serves MLflow's UI while the block runs, and yields the address of a search, by default the latest."""
+    place, client, experiment = Workspace(workspace), store.connect(), None
+    for folder in [place.find(name)] if name else place.searches()[-1:]:
+        experiment = client.get_experiment_by_name(read_json(folder.record)["model"])
+    with serving(client, port) as base:
+        yield address_of(base, experiment.experiment_id if experiment else None)
+
+
+def init(space: str, out: str | Path | None = None) -> Path:
+    """Copy a built-in space, by default into the working folder. Nothing is overwritten."""
+    source = SPACES.find(space)
+    target = Path(out or source.name)
+    if target.exists():
+        raise InputError(f"{target} already exists. Choose another name with --out.")
+    target.parent.mkdir(parents=True, exist_ok=True)
+    return Path(shutil.copyfile(source, target))
+
+
+def _result(folder: SearchFolder) -> Result | None:
+    return Result.model_validate(read_json(folder.result)) if folder.result.exists() else None

@@ -1,0 +1,70 @@
+"""Opening a registered model, and running it over samples."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from itertools import islice
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import numpy as np
+from mlflow.entities.model_registry import ModelVersion
+
+from mlflow import MlflowClient
+from search.data import pixels
+from search.data.samples import Excluded, Found, Sample
+from search.errors import InputError
+from search.inference import ARTIFACT, MANIFEST
+from search.libraries import load_keras
+from search.storage import read_json
+from search.tracking import registry
+
+if TYPE_CHECKING:
+    from search.inference.classifier import Classifier
+
+CHUNK = 512
+
+
+@dataclass(frozen=True)
+class Opened:
+    version: ModelVersion
+    folder: Path
+    """The whole MLflow model."""
+    classifier: "Classifier"
+
+
+def open_model(client: MlflowClient, reference: str) -> Opened:
+    version = registry.resolve(client, reference)
+    folder = registry.download(client, version)
+    if not (inside := folder / "artifacts" / ARTIFACT).is_dir():
+        raise InputError(f"Version {version.version} of '{version.name}' was not registered by a search.")
+    read_json(inside / MANIFEST)  # refuses a format from a later release
+    load_keras()
+    from search.inference.classifier import Classifier
+
+    return Opened(version, folder, Classifier(inside))
+
+
+def decoded(classifier: "Classifier", found: Found) -> Iterator[tuple[list[Sample], np.ndarray]]:
+    """Batches of samples with their pixels. Those that cannot be decoded join `found.excluded`."""
+
+    def usable() -> Iterator[tuple[Sample, np.ndarray]]:
+        results = pixels.decoded(found.samples, classifier.store_size, classifier.ct_window)
+        for sample, result in zip(found.samples, results, strict=True):
+            if isinstance(result, str):
+                found.excluded.append(Excluded(sample.source, result))
+            else:
+                yield sample, result[0]
+
+    pairs = usable()
+    while batch := list(islice(pairs, CHUNK)):
+        yield [sample for sample, _ in batch], np.stack([image for _, image in batch])
+
+
+def classify(classifier: "Classifier", found: Found) -> tuple[list[Sample], np.ndarray]:
+    """The samples that could be decoded, and their uncalibrated probabilities."""
+    samples: list[Sample] = []
+    parts = [np.empty((0, len(classifier.classes)))]
+    for batch, images in decoded(classifier, found):
+        samples += batch
+        parts.append(classifier.predict(images))
+    return samples, np.concatenate(parts)
