@@ -7,7 +7,7 @@ from search.api.predicting import predict
 from search.api.preparing import check
 from search.api.progress import Progress
 from search.api.promoting import Promotion, PromotionRefused, promote, rollback
-from search.api.results import Checked, Result
+from search.api.results import Checked, Result, Unsplittable
 from search.api.running import run
 from search.data.dataset import DataOptions
 from search.errors import InputError, SearchError
@@ -25,6 +25,7 @@ __all__ = [
     "SearchError",
     "ShownModel",
     "ShownSearch",
+    "Unsplittable",
     "check",
     "evaluate",
     "explain",

@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from search.api.progress import Progress
-from search.api.results import Checked, summarise
+from search.api.results import Checked, Unsplittable, summarise
 from search.api.sources import inherit, shared_samples
 from search.choosing import calibration
 from search.data import dataset, synthetic
@@ -21,7 +21,7 @@ from search.space.resolving import load_space
 from search.space.schema import Space
 from search.splits import folds
 from search.splits.cohort import TEST, Cohort
-from search.splits.splitting import Split, split
+from search.splits.splitting import Split, TooFewPatients, split, unsplit
 from search.trials import planning
 from search.trials.stored import StoredSearch
 from search.workspace import Workspace
@@ -53,14 +53,18 @@ def check(
     sources: Sequence[str] = (),
     workspace: str | Path = "searches",
     progress: Progress | None = None,
-) -> Checked:
+) -> Checked | Unsplittable:
     """Read and audit the data, and give the splits and the plan that `run` would use. Nothing is trained."""
     loaded, place = load_space(space, settings or {}), Workspace(workspace)
     earlier = [StoredSearch(place.find(source)) for source in sources]
     loaded, data = inherit(loaded, data or DataOptions(), earlier)
     read = read_data(loaded, data, place, progress or Progress())
-    with place.sides() as known:
-        divided = split(read, loaded.splits, known)
+    try:
+        with place.sides() as known:
+            divided = split(read, loaded.splits, known)
+    except TooFewPatients as error:
+        whole = Split(read, unsplit(read), {}, own_test=False, notes=())
+        return Unsplittable(data=summarise(whole, synthetic=data.data is None), problem=str(error))
     return prepare(loaded, divided, data, earlier, time.time()).checked
 
 

@@ -69,7 +69,7 @@ def summarise(split: Split, synthetic: bool) -> DataSummary:
         classes=by_class(everything),
         patients_from=table.patients_from,
         label_column=table.label_column,
-        splits={**folds, "test": by_class(cohort.folds[0] == TEST)},
+        splits={**folds, "test": by_class(cohort.folds[0] == TEST)} if folds else {},
         own_test=split.own_test,
         excluded=listed(table.excluded),
         notes=[*table.notes, *split.notes],
@@ -92,6 +92,13 @@ class Checked(BaseModel, frozen=True):
     positive: str | None
     """Of two classes, the one to detect."""
     plan: Plan
+
+
+class Unsplittable(BaseModel, frozen=True):
+    """What `check` found in data that `run` would refuse."""
+
+    data: DataSummary
+    problem: str
 
 
 class Best(BaseModel, frozen=True):

@@ -10,7 +10,7 @@ from rich.console import Console
 from rich.table import Table
 
 from search.api.caveats import NOT_SEPARATED
-from search.api.results import Checked, Count, DataSummary, ExcludedFile, Result, printable
+from search.api.results import Checked, Count, DataSummary, ExcludedFile, Result, Unsplittable, printable
 from search.data.samples import Excluded
 from search.errors import some
 from search.phrases import clock, counted, settings
@@ -18,7 +18,7 @@ from search.phrases import clock, counted, settings
 SHOWN = ("roc_auc", "balanced_accuracy", "accuracy", "f1", "kappa", "quadratic_kappa")
 
 
-def show_check(console: Console, checked: Checked) -> None:
+def show_check(console: Console, checked: Checked | Unsplittable) -> None:
     data = checked.data
     _show_data(console, data)
     columns = {"all": data.classes, **data.splits}
@@ -28,9 +28,12 @@ def show_check(console: Console, checked: Checked) -> None:
     console.print()
     console.print("Images (patients)" if data.patients else "Images", style="bold")
     console.print(table)
-    console.print()
-    _show_plan(console, checked)
     show_excluded(console, data.excluded, limit=None)
+    console.print()
+    if isinstance(checked, Unsplittable):
+        console.print(f"A search cannot run on this data yet. {checked.problem}", style="bold red")
+    else:
+        _show_plan(console, checked)
 
 
 def show_start(console: Console, name: str, checked: Checked) -> None:

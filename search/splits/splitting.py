@@ -17,6 +17,10 @@ from search.splits.cohort import TEST, Cohort
 from search.splits.sides import choose_test
 
 
+class TooFewPatients(InputError):
+    """The data was read, but a class is too small to be split."""
+
+
 @dataclass(frozen=True)
 class Split:
     dataset: Dataset
@@ -139,11 +143,11 @@ def _require(dataset: Dataset, among: np.ndarray, least: int, settings: SplitSet
         have = some(f"{name!r} has {count}" for name, count in few.items())
         test = " and one to test on" if least > settings.folds else ""
         causes = Counter(file.reason for file in dataset.table.excluded).most_common(3)
-        raise InputError(
+        raise TooFewPatients(
             f"Too few {unit} {where}: {have}, and each class needs {least}: one for each of {settings.folds} "
             f"folds{test}. Add {unit}, {fewer}leave the class out (--set 'drop=[{first}]') or join it to "
             f"another (--set 'merge={{NEW: [{first}, OTHER]}}')."
-            + "".join(f"\n  {count:,} files were left out: {reason}" for reason, count in causes)
+            + "".join(f"\n  Left out, {reason}: {count:,}" for reason, count in causes)
         )
 
 

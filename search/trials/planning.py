@@ -195,8 +195,9 @@ class _Sizer:
 
     def plan(self, images: int, native_size: int, gpu: bool) -> FamilyPlan:
         fold_images = self.trained_share * images
+        wanted_examples = min(max(10 * fold_images, 4000), 40_000)
         wanted_epochs = self.recipe.epochs or min(
-            self.recipe.max_epochs, max(3, min(10, 40_000 / fold_images))
+            self.recipe.max_epochs, max(3, wanted_examples / fold_images)
         )
         largest = native_size * self.cost.largest_zoom
         candidates = sorted({*SIZES, min(native_size, SIZES[-1])})

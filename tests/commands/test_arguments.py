@@ -72,3 +72,17 @@ def test_init_copies_a_space_and_overwrites_nothing(tmp_path):
     (tmp_path / "rccgnet.yaml").write_text("edited")
     assert main(["init", "rccgnet"]) == 2
     assert (tmp_path / "rccgnet.yaml").read_text() == "edited"
+
+
+def test_check_still_audits_data_that_is_too_small_to_split(real_data, capsys):
+    tables = [
+        str(real_data / f"clinical/nationwidechildrens.org_clinical_patient_{name}.txt")
+        for name in ("luad", "lusc")
+    ]
+    arguments = ["nsrme", "--data", str(real_data / "lung_ct"), "--labels", *tables]
+    assert main(["check", *arguments, "--json"]) == 0
+    checked = json.loads(capsys.readouterr().out)
+    patients = {name: count["patients"] for name, count in checked["data"]["classes"].items()}
+    assert (patients, len(checked["data"]["excluded"])) == ({"I": 15, "II": 8, "III": 7, "IV": 2}, 4)
+    assert "'IV' has 2" in checked["problem"]
+    assert main(["run", *arguments]) == 2
