@@ -25,7 +25,8 @@ def card(checked: Checked, scores: LevelScores, caveats: list[str], uses: int, t
         f"- Classes: {', '.join(classes[:MOST_CLASSES])}{', …' * (len(classes) > MOST_CLASSES)}",
         f"- Data: {counted(data.images, 'image')}{patients}, fingerprint `{data.fingerprint}`",
         f"- Its test patients had been scored {counted(uses, 'time')} when it was registered, "
-        "this one included. Choosing among models on them wears them out.",
+        "this one included; the tag `test_uses` adds its promotions. "
+        "Choosing among models on them wears them out.",
         *(f"- {_text(caveat)}" for caveat in caveats),
         *(f"- {limit}" for limit in LIMITS),
         "",

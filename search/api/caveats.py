@@ -4,15 +4,21 @@ from search.api.results import Checked
 from search.data.labels.patients import FROM_SLIDES
 from search.errors import some
 from search.scoring.scores import LEAST_PATIENTS, Scores
+from search.space.choosing import DecisionSettings
 
 NOT_SEPARATED = (
     "Patients were not separated (--patient none): scores hold only if the images are independent."
 )
 
 
-def caveats(checked: Checked, test: Scores) -> list[str]:
+def caveats(checked: Checked, test: Scores, decision: DecisionSettings) -> list[str]:
     data = checked.data
     notes = ["The data is synthetic."] * data.synthetic + of_scores(test, data.patients_from)
+    for metric, least in (("recall", decision.least_recall), ("specificity", decision.least_specificity)):
+        if least and (reached := test.classes[str(checked.positive)][metric]).value < least:
+            notes.append(
+                f"The threshold aims at a {metric} of {least}, but on the test set it gives {reached}."
+            )
     if checked.plan.test_images < data.test_images:
         notes.append(
             f"Only {checked.plan.test_images:,} of the {data.test_images:,} test images were scored."

@@ -10,7 +10,7 @@ import numpy as np
 from pydantic import BaseModel
 
 from search.api.caveats import of_scores
-from search.api.models import classify, open_model
+from search.api.models import classify, known_modalities, open_model
 from search.api.progress import Progress
 from search.api.results import Count, ExcludedFile, listed
 from search.data import dataset
@@ -67,6 +67,9 @@ def evaluate(
         dataset.load(Path(data.data).expanduser().resolve(), data, reading, 0), classifier.classes
     )
 
+    if strangers := {sample.modality for sample in read.samples} - known_modalities(classifier):
+        raise InputError(f"The model was not trained on {some(sorted(map(str, strangers)))} scans.")
+
     met, whole = Met(classifier.folder, place), unsplit(read)
     seen = met.trained_on(read.samples, classifier.ct_window) if met.checkable else np.zeros(len(whole), bool)
     cohort = whole.take(~seen)
@@ -89,6 +92,15 @@ def evaluate(
     notes = of_scores(levels[level], read.table.patients_from) + [UNCHECKED] * (not met.checkable)
     if met.checkable and not (met.patients_known and read.table.patients_from):
         notes.append("Without patient IDs on both sides, overlap was checked by identical images only.")
+    if reused := met.tested_on(samples):
+        place.count_test_use(reused)
+        notes.append(
+            f"{len(reused):,} of the patients were in the model's own test set, and are not new evidence."
+        )
+    if seen.any():
+        notes.append(
+            "A patient with a training patient's ID counts as trained on; give another cohort IDs of its own."
+        )
     label = f"{opened.version.name}-v{opened.version.version}-{datetime.now():%Y%m%d-%H%M%S}"
     evaluation = Evaluation(
         model=f"models:/{opened.version.name}/{opened.version.version}",

@@ -43,7 +43,13 @@ class Finisher:
 
     @cached_property
     def complete(self) -> list[StoredTrial]:
-        return [trial for trial in self.trials if trial.outcome.size]
+        """Those of an earlier search may break this one's limits."""
+        limits = self.prepared.space.limits
+        return [
+            trial
+            for trial in self.trials
+            if (size := trial.outcome.size) and not limits.broken(size.served_parameters, size.latency_ms)
+        ]
 
     @cached_property
     def judge(self) -> Judge:
@@ -54,8 +60,8 @@ class Finisher:
     def out_of_fold(self) -> np.ndarray:
         """Of the complete trials."""
         if not self.complete:
-            causes = Counter(trial.outcome.reason for trial in self.trials).most_common()
-            raise SearchError("No trial completed." + "".join(f"\n  {n} × {cause}" for cause, n in causes))
+            causes = Counter(trial.outcome.reason or "over the limits" for trial in self.trials).most_common()
+            raise SearchError("No trial gave a model." + "".join(f"\n  {n} × {cause}" for cause, n in causes))
         return np.stack([trial.out_of_fold() for trial in self.complete])
 
     @cached_property
@@ -124,7 +130,6 @@ class Finisher:
             members.append(
                 {
                     "folder": f"member-{number}",
-                    "image_size": recipe.image_size,
                     "poses": recipe.averaged_poses,
                 }
             )

@@ -44,6 +44,11 @@ def open_model(client: MlflowClient, reference: str) -> Opened:
     return Opened(version, folder, Classifier(inside))
 
 
+def known_modalities(classifier: "Classifier") -> set[str | None]:
+    """Plain images and tiles may show anything, but a scan of a kind that training never saw is a mistake."""
+    return {None, "SM", *classifier.manifest["modalities"]}
+
+
 def decoded(classifier: "Classifier", found: Found) -> Iterator[tuple[list[Sample], np.ndarray]]:
     """Batches of samples with their pixels. Those that cannot be decoded join `found.excluded`."""
 

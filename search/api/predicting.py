@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 
 import pandas as pd
 
-from search.api.models import classify, open_model
+from search.api.models import classify, known_modalities, open_model
 from search.api.progress import Progress
 from search.data.dataset import no_images
 from search.data.finding import find
@@ -75,8 +75,7 @@ def read(
     data, tiles = reading_settings(classifier.manifest, settings)
     files = [Path(os.path.normpath(Path.cwd() / path)) for path in paths]
     found = find(files, Reading(data, tiles, Workspace(workspace).cache, progress.say))
-    # Plain images and tiles may be anything, but a scan of a kind that training never saw is a mistake.
-    known = {None, "SM", *classifier.manifest["modalities"]}
+    known = known_modalities(classifier)
     strangers = (sample for sample in found.samples if sample.modality not in known)
     found.excluded.extend(
         dict.fromkeys(

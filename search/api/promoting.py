@@ -1,6 +1,7 @@
 """Moving the champion alias through a gate, and back."""
 
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 from pydantic import BaseModel
@@ -17,7 +18,8 @@ from search.promotion.gate import Check
 from search.promotion.history import History, Move
 from search.promotion.overlap import Met
 from search.promotion.policy import Policy, load_policy
-from search.scoring.scores import Predictions
+from search.scoring.scores import LEAST_PATIENTS, Predictions
+from search.space.tiles import TileSettings
 from search.splits.cohort import Cohort
 from search.storage import read_csv, read_json
 from search.tracking import registry, store
@@ -110,6 +112,10 @@ def _compare(candidate: Opened, champion: Opened, policy: Policy, workspace: Wor
         return refusal(
             f"Its test patients cannot be found: its search, '{folder.name}', is not in this workspace."
         )
+    if "SM" in ours.manifest["modalities"] and _scale(ours.manifest) != _scale(theirs.manifest):
+        return refusal(
+            "The two were trained on tiles of different scales. Compare them with `search evaluate`."
+        )
     met = Met(theirs.folder, workspace)
     if not met.checkable:
         return refusal(
@@ -129,11 +135,13 @@ def _compare(candidate: Opened, champion: Opened, policy: Policy, workspace: Wor
         [sample for sample, new in zip(samples, unseen, strict=True) if new],
         cohort.take(unseen),
     )
-    patients, classes = len(np.unique(cohort.groups)), len(np.unique(cohort.labels))
-    if patients < policy.least_patients or classes < len(ours.classes):
+    patients = len(np.unique(cohort.groups))
+    fewest = min(len(np.unique(cohort.groups[cohort.labels == label])) for label in range(len(ours.classes)))
+    unit = "patients" if met.patients_known else "images (patients were not separated)"
+    if patients < policy.least_patients or fewest < LEAST_PATIENTS:
         return refusal(
-            f"Only {patients} patients, of {classes} classes, are new to both models; the policy asks for "
-            f"{policy.least_patients}, and every class is needed."
+            f"Only {patients} {unit} are new to both models, {fewest} in the smallest class; the comparison "
+            f"needs {policy.least_patients}, and {LEAST_PATIENTS} in each class."
         )
 
     level, pair = ours.manifest["level"], []
@@ -144,8 +152,16 @@ def _compare(candidate: Opened, champion: Opened, policy: Policy, workspace: Wor
         pair.append(
             pooled.under(model.rule(level)).reordered([model.classes.index(name) for name in ours.classes])
         )
-    workspace.count_test_use(folder.test_pseudonyms())
-    return gate.against_champion(pair[0], pair[1], policy)
+    uses = workspace.count_test_use(folder.test_pseudonyms())
+    store.connect().set_model_version_tag(
+        candidate.version.name, candidate.version.version, "test_uses", uses
+    )
+    return gate.against_champion(pair[0], pair[1], policy, unit)
+
+
+def _scale(manifest: dict[str, Any]) -> tuple[int, float]:
+    tiles = TileSettings(**manifest["tiles"])
+    return tiles.tile_size, tiles.mpp
 
 
 def _test_samples(folder: SearchFolder) -> list[Sample]:

@@ -7,6 +7,7 @@ from pathlib import Path
 
 from search.api.preparing import Prepared
 from search.api.results import LevelScores, Result
+from search.api.sources import code_digests
 from search.data.dataset import DataOptions
 from search.splits.cohort import TEST
 from search.splits.splitting import patient_names
@@ -48,6 +49,7 @@ def record(
         "model": model,
         "run_id": tracked.id,
         "versions": versions,
+        "code": code_digests(prepared.space),
         "pixels": dataset.store.path.name,
     }
     write_json(folder.record, request | checked.model_dump(mode="json"))

@@ -1,6 +1,7 @@
 """Gathering a search's report. The copy for MLflow is the same page without any patient's image."""
 
 import io
+from contextlib import suppress
 
 import numpy as np
 import pandas as pd
@@ -9,7 +10,7 @@ from search.api.finishing import Finisher
 from search.api.results import Result
 from search.inference.classifier import Classifier
 from search.report import figures, page
-from search.report.overlays import overlays
+from search.report.overlays import Unexplainable, overlays
 from search.scoring.metrics import sign
 from search.scoring.scores import Predictions
 from search.storage import atomic
@@ -51,19 +52,25 @@ def publish(
         "leaderboard": leaderboard,
         "charts": charts,
     }
-    tracked.client.log_text(tracked.id, page.render("search.html", cases=[], **context), "report.html")
-    with atomic(search.folder.report) as scratch:
+    tracked.client.log_text(tracked.id, page.render("search.html", cases=None, **context), "report.html")
+    cases = []
+    with suppress(Unexplainable):
         cases = _cases(finisher, classifier, finisher.concluded(tested, "image"))
+    with atomic(search.folder.report) as scratch:
         scratch.write_text(page.render("search.html", cases=cases, **context), encoding="utf-8")
 
 
 def _cases(finisher: Finisher, classifier: Classifier, images: Predictions) -> list[tuple[str, str]]:
-    """Overlays of the surest right and wrong test images, spread over the classes, with their captions."""
+    """Overlays of typical right and wrong test images, spread over the classes, with their captions."""
     labels, predicted = images.labels, images.predicted
-    surest = np.argsort(-images.probabilities[np.arange(len(labels)), predicted])
+    sureness = pd.Series(images.probabilities[np.arange(len(labels)), predicted])
+    # The surest images tend to be freaks, such as empty glass.
+    typical = np.argsort(
+        (sureness - sureness.groupby([labels, predicted]).transform("median")).abs().to_numpy()
+    )
     chosen = []
     for right in (True, False):
-        candidates = surest[(labels == predicted)[surest] == right]
+        candidates = typical[(labels == predicted)[typical] == right]
         turn = pd.Series(candidates).groupby(labels[candidates]).cumcount()
         chosen += candidates[np.argsort(turn, kind="stable")][:CASES].tolist()
     pixels = np.load(finisher.prepared.split.dataset.store.path, mmap_mode="r")[

@@ -112,7 +112,10 @@ def _finish(
         classifier = Classifier(exported)
         tested = finisher.test(classifier)
         levels = finisher.scores(tested)
-        headline, notes = levels[checked.level], caveats(checked, levels[checked.level].test)
+        headline, notes = (
+            levels[checked.level],
+            caveats(checked, levels[checked.level].test, prepared.space.decision),
+        )
         write_json(exported / SCORES, headline.model_dump(mode="json"))
         uses = workspace.count_test_use(search.folder.test_pseudonyms())
         version = registry.register(
@@ -121,7 +124,11 @@ def _finish(
             search.record["model"],
             classes,
             description=card(checked, headline, notes, uses, tracked),
-            tags={"search": search.folder.name, "data_fingerprint": checked.data.fingerprint},
+            tags={
+                "search": search.folder.name,
+                "data_fingerprint": checked.data.fingerprint,
+                "test_uses": str(uses),
+            },
         )
         states = Counter(trial.outcome.state for trial in trials)
         result = Result(
@@ -143,6 +150,7 @@ def _finish(
             model=version,
         )
         recording.log_result(tracked, result)
+        write_json(search.folder.result, result.model_dump(mode="json"))  # in case drawing the report fails
         reporting.publish(result, finisher, classifier, tested, tracked)
     result = result.model_copy(update={"seconds": round(time.time() - started, 1)})
     write_json(search.folder.result, result.model_dump(mode="json"))

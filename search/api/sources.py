@@ -1,6 +1,7 @@
 """Earlier searches whose trials join this one's: `--from`."""
 
 from collections.abc import Sequence
+from pathlib import Path
 
 import numpy as np
 
@@ -8,6 +9,7 @@ from search.data.dataset import DataOptions
 from search.errors import InputError
 from search.space.schema import Space
 from search.splits.splitting import Split
+from search.storage import digest
 from search.trials.stored import StoredSearch
 
 
@@ -20,9 +22,25 @@ def inherit(space: Space, options: DataOptions, sources: Sequence[StoredSearch])
             )
         return space, options
     first = sources[0]
-    unset = {"splits", "data", "tiles", "level", "pooling", "metric"} - space.model_fields_set
+    unset = {
+        "splits",
+        "data",
+        "tiles",
+        "level",
+        "pooling",
+        "metric",
+        "decision",
+        "limits",
+    } - space.model_fields_set
     inherited = space.model_copy(update={name: getattr(first.space, name) for name in unset})
-    return inherited, DataOptions(**first.record["options"]) if options.data is None else options
+    given = {name: value for name, value in vars(options).items() if value}
+    return inherited, options if options.data else DataOptions(**first.record["options"] | given)
+
+
+def code_digests(space: Space) -> dict[str, str]:
+    """Of the files that hold a user's own models, which are built again to be exported."""
+    files = (Path(model.rpartition(":")[0]) for model in space.model if ":" in model)
+    return {str(file): digest(file.read_bytes()) for file in files if file.exists()}
 
 
 def shared_samples(divided: Split, space: Space, sources: Sequence[StoredSearch]) -> np.ndarray:
@@ -44,6 +62,10 @@ def _difference(source: StoredSearch, divided: Split, space: Space, used: np.nda
         if theirs["images"] != len(dataset.samples):
             return f"it has {theirs['images']:,} images, not {len(dataset.samples):,}"
         return "its pixels, labels, patient IDs or order of files differ"
+    if space.limits.max_latency_ms and not source.space.limits.max_latency_ms:
+        return "it had no max_latency_ms, so its trials were not timed"
+    if source.record["code"] != code_digests(source.space):
+        return "the file of its model has changed or moved since"
     for name, value in source.space.splits:
         if value != getattr(space.splits, name):
             return f"its {name} is {value}, not {getattr(space.splits, name)}"

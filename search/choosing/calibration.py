@@ -11,7 +11,7 @@ from search.inference.combining import Rule, log_probabilities, softmax
 from search.scoring.scores import Predictions
 from search.space.choosing import DecisionSettings
 
-HEALTHY = re.compile(r"normal|benign|healthy|negative|control|^no(n|t|\b|_)", re.IGNORECASE)
+HEALTHY = re.compile(r"(?<!ab)normal|benign|(?<!un)healthy|negative|control|^no(n|t|\b|_)", re.IGNORECASE)
 ROWS = 20_000
 
 

@@ -26,7 +26,6 @@ class Member:
     """One trial: a network for each of its folds, perhaps after a frozen part that they share."""
 
     folder: Path
-    image_size: int
     poses: list[int]
     """Its predictions are averaged over these."""
 
@@ -38,6 +37,10 @@ class Member:
     @cached_property
     def folds(self) -> list[keras.Model]:
         return [self._load(path) for path in sorted(self.folder.glob("fold-*.keras"))]
+
+    @property
+    def image_size(self) -> int:
+        return (self.folds[0] if self.frozen is None else self.frozen).input_shape[1]
 
     @cached_property
     def _average(self) -> keras.Model:
@@ -68,10 +71,7 @@ class Classifier:
         self.classes: tuple[str, ...] = tuple(self.manifest["classes"])
         self.store_size: int = self.manifest["store_size"]
         self.ct_window: str = self.manifest["data"]["ct_window"]
-        self.members = [
-            Member(folder / one["folder"], one["image_size"], one["poses"])
-            for one in self.manifest["members"]
-        ]
+        self.members = [Member(folder / one["folder"], one["poses"]) for one in self.manifest["members"]]
         self.combination = Combination(**self.manifest["combination"])
 
     def predict(self, images: np.ndarray) -> np.ndarray:

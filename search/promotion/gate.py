@@ -54,7 +54,9 @@ def on_its_own(test: Scores, positive: str | None, policy: Policy) -> list[Check
     return checks
 
 
-def against_champion(candidate: Predictions, champion: Predictions, policy: Policy) -> Check:
+def against_champion(
+    candidate: Predictions, champion: Predictions, policy: Policy, unit: str = "patients"
+) -> Check:
     """Both are scored on the same resamples of the same patients."""
     draws = draw_patients(candidate.groups, candidate.labels)
     ours, theirs = (overall(one.resampled(draws)[policy.metric]) for one in (candidate, champion))
@@ -63,7 +65,7 @@ def against_champion(candidate: Predictions, champion: Predictions, policy: Poli
     within = bool(low >= -policy.margin)
     return Check(
         passed=within,
-        finding=f"On {draws.shape[1]:,} patients that neither trained on, its {policy.metric} is "
+        finding=f"On {draws.shape[1]:,} {unit} that neither trained on, its {policy.metric} is "
         f"{candidate.value(policy.metric):.3f} and the champion's {champion.value(policy.metric):.3f}: "
         f"a gain of {gain}, whose lower bound is {'within' if within else 'outside'} the margin of "
         f"{policy.margin}.",

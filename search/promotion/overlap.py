@@ -20,6 +20,11 @@ class Met:
         self.checkable: bool = self._stored["key"] == workspace.key_id
         self.patients_known: bool = self._stored["patients_known"]
 
+    def tested_on(self, samples: Sequence[Sample]) -> set[str]:
+        """The keyed hashes of these samples' patients that were in the model's own test set."""
+        hashes = self._workspace.pseudonyms(filter(None, map(patient_key, samples)))
+        return set(self._stored["test"]["patients"]).intersection(hashes)
+
     def trained_on(self, samples: Sequence[Sample], ct_window: str) -> np.ndarray:
         """A mask of training images, flipped or turned too, and of all images of a patient it trained on."""
         patients, images = (set(self._stored["training"][kind]) for kind in ("patients", "images"))

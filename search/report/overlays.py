@@ -8,12 +8,17 @@ import keras
 import numpy as np
 from PIL import Image, ImageDraw, ImageFont
 
+from search.errors import SearchError
 from search.inference.classifier import Classifier, Member
 from search_models.gradcam import gradcam
 
 SIDE = 320
 CAPTION = 28
 BATCH = 16
+
+
+class Unexplainable(SearchError):
+    """A user's own network need not have feature maps."""
 
 
 def overlays(classifier: Classifier, images: np.ndarray, quick: bool = False) -> Iterator[Image.Image]:
@@ -40,7 +45,10 @@ def overlays(classifier: Classifier, images: np.ndarray, quick: bool = False) ->
 
 def _heat(member: Member, fold: keras.Model, images: np.ndarray, classes: np.ndarray) -> Any:
     network = fold if member.frozen is None else keras.Sequential([member.frozen, fold])
-    maps = gradcam(network, member.resized(images).astype(np.uint8), classes).astype(np.float32)
+    try:
+        maps = gradcam(network, member.resized(images).astype(np.uint8), classes).astype(np.float32)
+    except ValueError as error:
+        raise Unexplainable(f"Grad-CAM cannot be drawn for this model: {error}") from error
     return np.array([cv2.resize(one, (SIDE, SIDE)) for one in maps])
 
 

@@ -28,8 +28,6 @@ def render(template: str, **context: Any) -> str:
         loader=jinja2.PackageLoader("search.report", ""),
         autoescape=True,
         undefined=jinja2.StrictUndefined,
-        trim_blocks=True,
-        lstrip_blocks=True,
     )
     pages.filters |= {
         "clock": phrases.clock,
@@ -37,4 +35,4 @@ def render(template: str, **context: Any) -> str:
         "counted": phrases.counted,
         "number": "{:,}".format,
     }
-    return pages.get_template(template).render(metric_names=METRIC_NAMES, **context)
+    return pages.get_template(template).render(metric_names=METRIC_NAMES, **context).strip()

@@ -6,6 +6,7 @@ from pydantic import BaseModel
 
 from search.scoring.scores import Scores
 
+WORDS = {"dor": "odds ratio"}
 CRITERIA = {"recall": 0.80, "specificity": 0.95, "precision": 0.95, "dor": 100}
 
 
@@ -19,7 +20,7 @@ def reliability(
 ) -> Reliability:
     """For the positive class of two, or else for each class against the rest."""
     shortfalls = [
-        f"{metric} of {name} is {estimates[metric].value:.3g}, under {least:g}"
+        f"{WORDS.get(metric, metric)} of {name} is {estimates[metric].value:.3g}, under {least:g}"
         for name, estimates in scores.classes.items()
         for metric, least in criteria.items()
         if positive in (None, name) and estimates[metric].value < least

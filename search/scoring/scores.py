@@ -1,6 +1,5 @@
 """Scores of a cohort's predictions at one level, with intervals from resampling patients."""
 
-from collections.abc import Callable
 from dataclasses import dataclass, replace
 from typing import Self
 
@@ -11,6 +10,7 @@ from search.data.samples import Level
 from search.inference.combining import Rule
 from search.inference.pooling import Pooling, pool
 from search.scoring import metrics
+from search.scoring.intervals import interval
 from search.splits.cohort import Cohort
 from search.splits.folds import strata
 
@@ -133,69 +133,53 @@ def draw_patients(groups: np.ndarray, labels: np.ndarray) -> np.ndarray:
 
 def score(predictions: Predictions, classes: tuple[str, ...], ordered: bool) -> Scores:
     resampled = predictions.resampled(draw_patients(predictions.groups, predictions.labels))
-    return _scores(predictions, resampled, classes, ordered, lambda plain, _: plain)
+    return _scores(predictions, resampled, classes, ordered, corrected=False)
 
 
 def corrected_score(
     predictions: Predictions, resampled: Measured, classes: tuple[str, ...], ordered: bool
 ) -> Scores:
-    """Values are the means of the given resamples; only the confusion matrix is uncorrected."""
-    return _scores(predictions, resampled, classes, ordered, lambda _, values: float(values.mean()))
-
-
-def _scores(
-    predictions: Predictions,
-    resampled: Measured,
-    classes: tuple[str, ...],
-    ordered: bool,
-    centre: Callable[[float, np.ndarray], float],
-) -> Scores:
-    def estimate(metric: str, plain: float, values: np.ndarray, count: int, shown: bool = True) -> Estimate:
-        if not len(values := values[np.isfinite(values)]):
-            return Estimate(value=plain)
-        low, high = _interval(metric, values, count) if shown else (None, None)
-        return Estimate(value=centre(plain, values), low=low, high=high)
-
-    labels, whole = predictions.labels, np.ones((1, len(predictions.labels)))
-    plain = metrics.measure(labels, predictions.probabilities, predictions.predicted, whole)
-    names = [name for name in plain if ordered or name != "quadratic_kappa"]
-    patients = {name: len(np.unique(predictions.groups[labels == n])) for n, name in enumerate(classes)}
-    return Scores(
-        overall={
-            name: estimate(
-                name,
-                metrics.overall(plain[name])[0],
-                metrics.overall(resampled[name]),
-                min(filter(None, patients.values())),
-            )
-            for name in names
-        },
-        classes={
-            name: {
-                metric: estimate(
-                    metric,
-                    plain[metric][0, n],
-                    resampled[metric][:, n],
-                    patients[name],
-                    patients[name] >= LEAST_PATIENTS,
-                )
-                for metric in names
-                if plain[metric].ndim == 2
-            }
-            for n, name in enumerate(classes)
-            if patients[name]
-        },
-        patients=patients,
-        confusion=metrics.confusion(labels, predictions.predicted, len(classes), whole)[0].tolist(),
+    """Values are the centres of the given resamples; only the confusion matrix is uncorrected."""
+    whole = np.isfinite(resampled["recall"]).all(axis=1)  # without a rare class, a resample would be too easy
+    return _scores(
+        predictions,
+        {name: values[whole] for name, values in resampled.items()},
+        classes,
+        ordered,
+        corrected=True,
     )
 
 
-def _interval(metric: str, values: np.ndarray, patients: int) -> tuple[float | None, float | None]:
-    low, high = np.quantile(values, [0.025, 0.975])
-    if not np.isclose(low, high):
-        return low, high
-    if metric == "dor" or not np.isclose(low, 1):
-        return None, None
-    # Resampling a faultless result finds no fault, so this is the exact bound for that many successes.
-    least = 0.025 ** (1 / patients)
-    return 2 * least - 1 if metric in ("mcc", "kappa", "quadratic_kappa") else least, 1
+def _scores(
+    predictions: Predictions, resampled: Measured, classes: tuple[str, ...], ordered: bool, corrected: bool
+) -> Scores:
+    labels, groups, once = predictions.labels, predictions.groups, np.ones((1, len(predictions.labels)))
+    plain = metrics.measure(labels, predictions.probabilities, predictions.predicted, once)
+    names = [name for name in plain if ordered or name != "quadratic_kappa"]
+    patients = {n: len(np.unique(groups[labels == n])) for n in range(len(classes))}
+    present = [n for n, count in patients.items() if count]
+
+    def estimate(metric: str, label: int | None = None) -> Estimate:
+        """Of one class, or overall."""
+        [value], values = (
+            metrics.overall(one) if label is None else one[:, label]
+            for one in (plain[metric], resampled[metric])
+        )
+        if not len(values := values[np.isfinite(values)]):
+            return Estimate(value=value)
+        if corrected:
+            value = np.median(values) if metric == "dor" else values.mean()
+        if label is not None and patients[label] < LEAST_PATIENTS:
+            return Estimate(value=value)
+        count = min(patients[n] for n in present) if label is None else patients[label]
+        low, high = interval(metric, value, values, count, sum(patients.values()) - count)
+        return Estimate(value=value, low=low, high=high)
+
+    return Scores(
+        overall={name: estimate(name) for name in names},
+        classes={
+            classes[n]: {name: estimate(name, n) for name in names if plain[name].ndim == 2} for n in present
+        },
+        patients={classes[n]: count for n, count in patients.items()},
+        confusion=metrics.confusion(labels, predictions.predicted, len(classes), once)[0].tolist(),
+    )

@@ -1,11 +1,16 @@
 """The `data` section: how files and labels are read."""
 
+from typing import ClassVar
+
 from pydantic import Field, PositiveInt, field_validator
 
 from search.space.base import Section
 
 
 class DataSettings(Section):
+    demands_classes: ClassVar[bool] = True
+    """Whether a class that `merge` or `drop` names must be in the data."""
+
     slices_per_patient: PositiveInt = 20
     ct_window: str = "auto"
     """`auto` (three windows as three channels), a window's name, or CENTRE/WIDTH in Hounsfield units."""
@@ -24,3 +29,9 @@ class DataSettings(Section):
 
             ct_windows(setting)
         return setting
+
+
+class TrainedDataSettings(DataSettings):
+    """A registered model's, applied to another cohort, which may lack some of the classes."""
+
+    demands_classes = False

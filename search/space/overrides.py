@@ -6,7 +6,7 @@ from typing import Any
 from search.errors import InputError, nearest
 from search.space import documents
 from search.space.base import Section
-from search.space.data import DataSettings
+from search.space.data import DataSettings, TrainedDataSettings
 from search.space.schema import Space
 from search.space.tiles import TileSettings
 
@@ -48,7 +48,7 @@ def override(content: dict[str, Any], overrides: Mapping[str, Any]) -> set[str]:
 
 
 class _ReadingSettings(Section):
-    data: DataSettings = DataSettings()
+    data: TrainedDataSettings = TrainedDataSettings()
     tiles: TileSettings = TileSettings()
 
 

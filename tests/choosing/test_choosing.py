@@ -100,6 +100,21 @@ def test_a_clear_winner_keeps_its_score_at_every_level_and_over_repeats():
     assert scores["patient"].overall["roc_auc"].value > 0.94
 
 
+def test_the_correction_does_not_lose_sight_of_a_rare_class():
+    labels, everyone = np.repeat([0, 1, 2], [30, 30, 3]), np.arange(63)
+    judge = Judge(
+        Cohort(everyone, labels, np.full(63, -1), everyone, everyone, everyone[None] % 3),
+        "roc_auc",
+        "image",
+        "mean",
+    )
+    trial = np.eye(3)[labels % 2] * 0.9 + 0.1 / 3  # the rare class is always taken for the first
+    scores = choose(
+        trial[None, None], [], judge, ["image"], Aim("accuracy", ("a", "b", "c")), EnsembleSettings(), all, 0
+    ).scores
+    assert scores["image"].overall["balanced_accuracy"].value == pytest.approx(2 / 3)
+
+
 def prune(trials, judge):
     """Run the trials through the real pruner. Those that it stops lose the folds they did not reach."""
     optuna.logging.set_verbosity(optuna.logging.ERROR)
@@ -170,11 +185,8 @@ class TestRule:
         assert shares[1] == pytest.approx(0.95, abs=0.02)
 
     def test_the_positive_class_is_the_one_that_is_not_healthy(self):
-        pairs = [("cancer", "healthy"), ("normal", "tumour"), ("class0", "class1")]
-        assert [calibration.aim("f1", DecisionSettings(), pair, False).positive for pair in pairs] == [
-            0,
-            1,
-            1,
-        ]
+        pairs = [("cancer", "healthy"), ("normal", "tumour"), ("class0", "class1"), ("abnormal", "normal")]
+        positives = [calibration.aim("f1", DecisionSettings(), pair, False).positive for pair in pairs]
+        assert positives == [0, 1, 1, 0]
         with pytest.raises(InputError, match="two classes"):
             calibration.aim("f1", DecisionSettings(least_recall=0.9), ("a", "b", "c"), False)

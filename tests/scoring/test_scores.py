@@ -123,14 +123,15 @@ def test_the_odds_ratio_and_the_reliability_verdict():
     assert [text.split()[0] for text in reliability(poor, "tumour").shortfalls] == [
         "specificity",
         "precision",
-        "dor",
+        "odds",
     ]
 
 
 def test_a_faultless_result_on_few_patients_still_has_a_wide_interval():
     auc = of_matrix([[5, 0], [0, 2]]).overall["roc_auc"]
     assert (auc.value, auc.high) == (1, 1)
-    assert auc.low < 0.5
+    assert auc.low < 0.55
+    assert of_matrix([[40, 0], [0, 5]]).overall["roc_auc"].low > 0.7
 
 
 def test_calibration_error_is_the_gap_between_probability_and_frequency():
@@ -138,3 +139,10 @@ def test_calibration_error_is_the_gap_between_probability_and_frequency():
     assert Predictions(labels, np.c_[1 - stated, stated], np.arange(40)).value(
         "calibration_error"
     ) == pytest.approx(0.2)
+
+
+@pytest.mark.parametrize("positives", [1, 2, 4])
+def test_a_useless_model_rarely_looks_better_than_chance_on_a_rare_class(positives):
+    labels, rng = (np.arange(24) < positives).astype(int), np.random.default_rng(0)
+    useless = (Predictions(labels, rng.dirichlet([1, 1], 24), np.arange(24)) for _ in range(200))
+    assert np.mean([score(one, ("a", "b"), False).overall["roc_auc"].low > 0.5 for one in useless]) <= 0.05

@@ -17,6 +17,7 @@ class Classes:
     def __init__(self, spellings: Counter[str], column: str | None, settings: DataSettings) -> None:
         self._column = column
         self._sub_stages = settings.sub_stages
+        self._demands_classes = settings.demands_classes
         self._staged = stages.are_stages(spellings, column)
         # A class goes by its commonest spelling.
         self._names: dict[str, str] = {}
@@ -95,6 +96,8 @@ class Classes:
             ]
         if name := self._names.get(self._key(self._tidy(member))):
             return [name]
+        if not self._demands_classes:
+            return []
         raise InputError(f"{setting}: there is no class '{member}'. {nearest(member, self._names.values())}")
 
 
