@@ -105,7 +105,9 @@ def _finish(
 
     search, checked, classes = searches[0], prepared.checked, prepared.aim.classes
     trials = [trial for one in searches for trial in one.trials()]
-    finisher = Finisher(prepared, search, trials, started + (checked.plan.seconds or math.inf))
+    finisher = Finisher(
+        prepared, search, trials, started + (1 + plan.GRACE) * (checked.plan.seconds or math.inf)
+    )
     with tempfile.TemporaryDirectory(dir=search.folder.path) as scratch:
         exported = Path(scratch, "classifier")
         layer_packages = finisher.export(exported, workspace)

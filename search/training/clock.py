@@ -27,7 +27,7 @@ class Allowance:
     def preparation_end(self) -> float:
         """When work that later trials will share must be done, so that this one can still train."""
         now = time.time()
-        return now + min(2 * self.seconds, 0.6 * (self.deadline - now))
+        return now + min(2 * self.seconds, 0.75 * (self.deadline - now))
 
 
 class Pace:

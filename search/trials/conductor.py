@@ -7,7 +7,7 @@ from dataclasses import replace
 
 from search.training.clock import Allowance
 from search.training.records import Abandoned, Checkpoint, Completed, Report, Trial
-from search.trials.plan import TRACING_SECONDS, Plan
+from search.trials.plan import GRACE, TRACING_SECONDS, Plan
 from search.trials.pruner import PROTECTED
 from search.trials.study import Outcome, State, Study
 from search.workspace import SearchFolder
@@ -34,7 +34,7 @@ class Conductor:
         self._cut_off = math.inf
         if plan.seconds is not None:
             self._allowance = Allowance(plan.trial_seconds, started + plan.seconds - plan.finish_seconds)
-            self._cut_off = self._allowance.deadline + 0.05 * plan.seconds
+            self._cut_off = self._allowance.deadline + GRACE * plan.seconds
         self._running: set[int] = set()
         self._ended: list[Outcome] = []
         self._any_progress = False

@@ -8,10 +8,12 @@ from search.space.parameters import Values
 
 START_SECONDS = 12
 """Starting Ray and its workers."""
-CLOSING_SECONDS = 10
+CLOSING_SECONDS = 6
 """Scores, the report and registration."""
-NETWORK_SECONDS = 1.7
+NETWORK_SECONDS = 1.2
 """Exporting, loading and tracing one fold's network."""
+GRACE = 0.05
+"""The share of its time by which a search may overrun to finish a trial or an ensemble."""
 TRACING_SECONDS = 4
 """Building and tracing a trial's training step."""
 

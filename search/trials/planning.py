@@ -31,7 +31,7 @@ LEAST_FOLD_SECONDS = 1
 UNTIMED_FOLD_SECONDS = 60
 TEST_SHARE = 0.08
 """The most of a search's time that one trial may need for the test images."""
-ENSEMBLE_SHARE = 0.1
+ENSEMBLE_SHARE = 0.05
 WORKERS_PER_GPU = 2
 WORKER_BYTES = 1.5e9
 UPRIGHT: Values = {"flips": "horizontal", "rotations": False}
@@ -206,7 +206,7 @@ class _Sizer:
             for size in candidates
             if self.cost.smallest_image <= size <= largest
             and wanted_epochs * self.epoch_seconds(images, size) <= self.trial_seconds
-            and images * self.frozen_seconds(size) <= 1.2 * self.trial_seconds
+            and images * self.frozen_seconds(size) <= 0.7 * self.trial_seconds
         ]
         size = self.recipe.image_size or max(sizes, default=self.cost.smallest_image)
         possible = max(self.trial_seconds - TRACING_SECONDS, 1) / self.epoch_seconds(images, size)

@@ -49,7 +49,7 @@ def test_without_a_time_limit_no_image_is_left_out():
     assert make(images=200_000, trials=4).training_images == 200_000
 
 
-@pytest.mark.parametrize(("time", "params"), [("30s", {}), ("10m", {"epochs": 65, "image_size": 224})])
+@pytest.mark.parametrize(("time", "params"), [("25s", {}), ("10m", {"epochs": 65, "image_size": 224})])
 def test_a_budget_too_small_for_one_trial_is_refused_with_one_that_is_enough(time, params):
     with pytest.raises(InputError, match="too short") as refusal:
         make(time=time, params=params)
