@@ -113,11 +113,14 @@ def ui(
     name: str | None = None, *, port: int | None = None, workspace: str | Path = "searches"
 ) -> Iterator[str]:
     """Serves MLflow's UI while the block runs, and yields the address of a search, by default the latest."""
-    place, client, experiment = Workspace(workspace), store.connect(), None
-    for folder in [place.find(name)] if name else place.searches()[-1:]:
-        experiment = client.get_experiment_by_name(read_json(folder.record)["model"])
+    place, client = Workspace(workspace), store.connect()
+    folders = [place.find(name)] if name else place.searches()
+    record = read_json(folders[-1].record) if folders else {}
+    experiment = client.get_experiment_by_name(record["model"]) if record else None
     with serving(client, port) as base:
-        yield address_of(base, experiment.experiment_id if experiment else None)
+        yield address_of(
+            base, experiment.experiment_id if experiment else None, record.get("metric", "roc_auc")
+        )
 
 
 def init(space: str, out: str | Path | None = None) -> Path:

@@ -33,7 +33,7 @@ def card(checked: Checked, scores: LevelScores, caveats: list[str], uses: int, t
         "| Metric (95% interval) | Test | Corrected cross-validation |",
         "|---|---|---|",
         *(
-            f"| {title} | {scores.test.overall[name]} | {scores.cv.overall[name]} |"
+            f"| {title}&emsp; | {scores.test.overall[name]}&emsp; | {scores.cv.overall[name]} |"
             for name, title in METRIC_NAMES.items()
             if name in scores.test.overall
         ),

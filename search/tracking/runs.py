@@ -6,9 +6,9 @@ from collections.abc import Mapping
 from types import TracebackType
 from typing import Any, Self
 
-from mlflow import MlflowClient
 from mlflow.entities import Metric, Param, RunTag
 
+from mlflow import MlflowClient
 from search.training.records import Checkpoint, Completed, Report, Trial
 from search.trials.conductor import Listener
 from search.trials.study import Outcome
@@ -23,7 +23,7 @@ class SearchRun(Listener):
     def __init__(
         self, client: MlflowClient, experiment: str, name: str, metric: str, tags: Mapping[str, str]
     ) -> None:
-        self.client, self._name, self._metric = client, name, metric
+        self.client, self._metric = client, metric
         self._tags = {**tags, "search": name, "mlflow.user": getpass.getuser()}
         self._children: dict[int, str] = {}
         self.experiment_id = _experiment(client, experiment)
@@ -41,7 +41,7 @@ class SearchRun(Listener):
 
     def started(self, trial: Trial) -> None:
         tags = {**self._tags, "mlflow.parentRunId": self.id, "state": "running"}
-        name = f"{self._name} #{trial.number} {trial.values['model']}"
+        name = _trial_name(trial.number, "running", trial.values)
         self._children[trial.number] = self.client.create_run(
             self.experiment_id, run_name=name, tags=tags
         ).info.run_id
@@ -66,6 +66,8 @@ class SearchRun(Listener):
         run = self._children.pop(outcome.number)
         tags = {"state": outcome.state} | ({"reason": outcome.reason} if outcome.reason else {})
         self.client.log_batch(run, tags=[RunTag(key, value[:LONGEST_VALUE]) for key, value in tags.items()])
+        verdict = outcome.state if outcome.score is None else f"{outcome.score:.3f}"
+        self.client.update_run(run, name=_trial_name(outcome.number, verdict, outcome.values))
         self.client.set_terminated(run, STATUS[outcome.state])
 
     def _log(
@@ -77,6 +79,11 @@ class SearchRun(Listener):
             params=[Param(name, str(value)[:LONGEST_VALUE]) for name, value in params.items()],
             metrics=[Metric(name, value, now, step) for name, value in metrics.items()],
         )
+
+
+def _trial_name(number: int, verdict: str, values: Mapping[str, Any]) -> str:
+    """The UI marks pruned and failed runs alike, and cuts long names, so the verdict comes early."""
+    return f"#{number} {verdict} {values.get('backbone', values['model'].rpartition(':')[2])}"
 
 
 def _experiment(client: MlflowClient, name: str) -> str:

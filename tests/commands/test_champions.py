@@ -2,6 +2,7 @@
 
 import base64
 import os
+import re
 import shutil
 from dataclasses import replace
 from pathlib import Path
@@ -173,7 +174,7 @@ def test_the_ui_shows_the_trials_and_the_champion(shell, inside, page):
         page.goto(address)
         expect(page.get_by_text("mine-1", exact=True).first).to_be_visible(timeout=90_000)
         page.locator(".ag-row", has_text="mine-1").locator("button:has(svg)").first.click()
-        expect(page.get_by_text("mine-1 #1").first).to_be_visible(timeout=30_000)
+        expect(page.get_by_text(re.compile(r"#1 \d\.\d+ Mine")).first).to_be_visible(timeout=30_000)
         page.goto(f"{shell.tracking_uri}/#/models/grades/versions/1")
         expect(page.get_by_text("champion").first).to_be_visible(timeout=60_000)
         expect(page.get_by_text(f"Classes: {HOSTILE}")).to_be_visible()
