@@ -7,9 +7,9 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 import numpy as np
+from mlflow import MlflowClient
 from mlflow.entities.model_registry import ModelVersion
 
-from mlflow import MlflowClient
 from search.data import pixels
 from search.data.samples import Excluded, Found, Sample
 from search.errors import InputError

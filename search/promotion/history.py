@@ -4,9 +4,9 @@ import getpass
 from datetime import UTC, datetime
 from typing import Literal
 
+from mlflow import MlflowClient
 from pydantic import BaseModel
 
-from mlflow import MlflowClient
 from search.errors import InputError, SearchError
 from search.tracking.registry import CHAMPION
 

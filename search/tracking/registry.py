@@ -10,12 +10,12 @@ from pathlib import Path
 from urllib.parse import urlparse
 from urllib.request import url2pathname
 
+import mlflow
+from mlflow import MlflowClient
 from mlflow.entities.model_registry import ModelVersion, RegisteredModel
 from mlflow.exceptions import MlflowException
 from pydantic import BaseModel
 
-import mlflow
-from mlflow import MlflowClient
 from search.errors import InputError, nearest, some
 from search.tracking.runs import SearchRun
 

@@ -6,9 +6,9 @@ from collections.abc import Mapping
 from types import TracebackType
 from typing import Any, Self
 
+from mlflow import MlflowClient
 from mlflow.entities import Metric, Param, RunTag
 
-from mlflow import MlflowClient
 from search.training.records import Checkpoint, Completed, Report, Trial
 from search.trials.conductor import Listener
 from search.trials.study import Outcome

@@ -11,8 +11,8 @@ from contextlib import contextmanager, suppress
 from urllib.parse import urlencode
 
 import psutil
-
 from mlflow import MlflowClient
+
 from search.errors import InputError, SearchError
 from search.scoring.metrics import sign
 

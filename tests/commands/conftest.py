@@ -11,11 +11,10 @@ from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 
+import mlflow
 import psutil
 import pytest
 import requests
-
-import mlflow
 
 PROGRAM = Path(sys.executable).with_name("search")
 

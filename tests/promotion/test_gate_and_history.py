@@ -1,7 +1,7 @@
+import mlflow
 import numpy as np
 import pytest
 
-import mlflow
 from search.errors import InputError, SearchError
 from search.promotion import gate
 from search.promotion.history import History
