@@ -57,6 +57,8 @@ class _Resolver:
     def resolve(self) -> Space:
         params: dict[str, Parameter] = {}
         for name, parameter in (self.declared | self.space.params).items():
+            if self.foreign.intersection(parameter.when):
+                self.foreign.add(name)
             if name not in self.foreign:
                 params[name] = self.parameter(name, parameter, {"model", *params})
         space = self.space.model_copy(update={"model": self.models, "params": params})

@@ -13,6 +13,7 @@ from search.trials.study import Outcome, State, Study
 from search.workspace import SearchFolder
 
 HOPELESS_FAILURES = 3
+HOPELESS_TRIALS = 50
 
 
 class Listener:
@@ -46,12 +47,7 @@ class Conductor:
             return None
         if not (proposed := self._study.ask()):
             return None
-        allowance = self._allowance
-        if "epochs" not in proposed.values and self._plan.seconds is not None:
-            # However slow this trial's preparation, the first three all get their turn.
-            turns = max(0, min(PROTECTED, self._plan.trials or PROTECTED) - 1 - count) // self._plan.workers
-            allowance = replace(allowance, deadline=allowance.deadline - 0.7 * turns * allowance.seconds)
-        trial = Trial(proposed.number, self._plan.complete(proposed.values), allowance)
+        trial = Trial(proposed.number, self._plan.complete(proposed.values), self._allowance_of(proposed))
         self._running.add(trial.number)
         for listener in self._listeners:
             listener.started(trial)
@@ -80,6 +76,14 @@ class Conductor:
         for number in sorted(self._running):
             self._stop(number, state, reason)
 
+    def _allowance_of(self, trial: Outcome) -> Allowance:
+        """However slow an early trial's preparation, it leaves time for the first three to get their turn."""
+        if "epochs" in trial.values or self._plan.seconds is None:
+            return self._allowance
+        waiting = max(0, min(PROTECTED, self._plan.trials or PROTECTED) - 1 - trial.number)
+        kept = 0.7 * self._allowance.seconds * (waiting // self._plan.workers)
+        return replace(self._allowance, deadline=self._allowance.deadline - kept)
+
     def _time_for_another(self) -> bool:
         if self._plan.seconds is None:
             return True
@@ -90,9 +94,9 @@ class Conductor:
         return self._allowance.deadline - time.time() > max(worthwhile, TRACING_SECONDS)
 
     def _hopeless(self) -> bool:
-        return not self._any_progress and self._count("failed") >= max(
-            HOPELESS_FAILURES, 2 * self._plan.workers
-        )
+        """Whether trials keep failing, or breaking the limits, before any has finished a fold."""
+        failing = self._count("failed") >= max(HOPELESS_FAILURES, 2 * self._plan.workers)
+        return not self._any_progress and (failing or len(self._ended) >= HOPELESS_TRIALS)
 
     def _count(self, state: State) -> int:
         return sum(outcome.state == state for outcome in self._ended)

@@ -121,6 +121,9 @@ def test_narrowing_the_families_retires_the_others_parameters():
     space = load_space("nsrme", {"model": "cnn"})
     assert "branches" not in space.params
     assert "filters" in space.params
+    narrowed = load_space("auto", {"model": "rccgnet"})
+    assert "max_epochs" not in narrowed.params
+    assert [start["width"] for start in narrowed.start] == [16, 12]
 
 
 @pytest.mark.parametrize(("text", "length"), [("90s", 90), ("10m", 600), ("1h 30min", 5400), ("1.5H", 5400)])

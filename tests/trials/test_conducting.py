@@ -132,3 +132,10 @@ def test_one_failure_costs_one_trial(start):
     conductor.report(conductor.next_trial().number, Abandoned("too slow"))
     play(conductor, [0.8] * 12)
     assert [one.state for one in study.outcomes()] == ["failed", "pruned", "complete"]
+
+
+def test_a_search_in_which_nothing_fits_the_limits_does_not_wait_for_its_time(start):
+    conductor, study = start(seconds=3600)
+    for trial in iter(conductor.next_trial, None):
+        conductor.report(trial.number, Abandoned("over max_parameters"))
+    assert len(study.outcomes()) == 50
