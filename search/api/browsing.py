@@ -115,12 +115,9 @@ def ui(
     """Serves MLflow's UI while the block runs, and yields the address of a search, by default the latest."""
     place, client = Workspace(workspace), store.connect()
     folders = [place.find(name)] if name else place.searches()
-    record = read_json(folders[-1].record) if folders else {}
-    experiment = client.get_experiment_by_name(record["model"]) if record else None
+    experiment = client.get_experiment_by_name(read_json(folders[-1].record)["model"]) if folders else None
     with serving(client, port) as base:
-        yield address_of(
-            base, experiment.experiment_id if experiment else None, record.get("metric", "roc_auc")
-        )
+        yield address_of(base, experiment.experiment_id if experiment else None)
 
 
 def init(space: str, out: str | Path | None = None) -> Path:

@@ -8,27 +8,20 @@ import tempfile
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
-from urllib.parse import urlencode
 
 import psutil
 from mlflow import MlflowClient
 
 from search.errors import InputError, SearchError
-from search.scoring.metrics import sign
 
 HOST = "127.0.0.1"
 START_SECONDS = 120
 
 
-def address_of(base: str, experiment_id: str | None, metric: str) -> str:
-    """The model-training view of an experiment's runs, best first."""
-    view = {
-        "workflowType": "machine_learning",
-        "orderByKey": f"metrics.`cv_{metric}`",
-        "orderByAsc": str(sign(metric) < 0).lower(),
-    }
+def address_of(base: str, experiment_id: str | None) -> str:
+    """The model-training view of an experiment. It is not sorted by score, which would undo the nesting."""
     page = f"experiments/{experiment_id}/runs" if experiment_id else "experiments"
-    return f"{base.rstrip('/')}/#/{page}?{urlencode(view)}"
+    return f"{base.rstrip('/')}/#/{page}?workflowType=machine_learning"
 
 
 @contextmanager
