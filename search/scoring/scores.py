@@ -171,8 +171,8 @@ def _scores(
             value = np.median(values) if metric == "dor" else values.mean()
         if label is not None and patients[label] < LEAST_PATIENTS:
             return Estimate(value=value)
-        count = min(patients[n] for n in present) if label is None else patients[label]
-        low, high = interval(metric, value, values, count, sum(patients.values()) - count)
+        counts = [patients[n] for n in (present if label is None else [label])]
+        low, high = interval(metric, value, values, counts, sum(patients.values()))
         return Estimate(value=value, low=low, high=high)
 
     return Scores(

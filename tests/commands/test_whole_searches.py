@@ -101,7 +101,8 @@ def test_the_demo_keeps_its_time_when_installed_from_a_wheel(shell, tmp_path_fac
         "run", "spaces/rccgnet.yaml", "--time", "100s", "--json"
     )
     assert finished.json["trials"]["complete"] >= 3
-    assert finished.json["test"]["roc_auc"]["low"] > 0.75
+    assert finished.json["test"]["roc_auc"]["value"] > 0.9
+    assert finished.json["test"]["roc_auc"]["low"] > 0.65  # wide, with two test patients in the rarest class
     assert finished.json["data"]["synthetic"]
     assert 70 < finished.seconds < 110
 

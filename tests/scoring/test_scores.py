@@ -141,8 +141,16 @@ def test_calibration_error_is_the_gap_between_probability_and_frequency():
     ) == pytest.approx(0.2)
 
 
-@pytest.mark.parametrize("positives", [1, 2, 4])
-def test_a_useless_model_rarely_looks_better_than_chance_on_a_rare_class(positives):
-    labels, rng = (np.arange(24) < positives).astype(int), np.random.default_rng(0)
-    useless = (Predictions(labels, rng.dirichlet([1, 1], 24), np.arange(24)) for _ in range(200))
-    assert np.mean([score(one, ("a", "b"), False).overall["roc_auc"].low > 0.5 for one in useless]) <= 0.05
+@pytest.mark.parametrize("counts", [(23, 1), (22, 2), (20, 4), (18, 5, 2), (6, 5, 4, 3, 2)])
+def test_a_useless_model_rarely_looks_better_than_chance_on_rare_classes(counts):
+    labels, rng = np.repeat(range(len(counts)), counts), np.random.default_rng(0)
+    useless = (
+        Predictions(labels, rng.dirichlet([1] * len(counts), len(labels)), np.arange(len(labels)))
+        for _ in range(200)
+    )
+    assert (
+        np.mean(
+            [score(one, tuple("abcde"[: len(counts)]), False).overall["roc_auc"].low > 0.5 for one in useless]
+        )
+        <= 0.05
+    )
