@@ -3,6 +3,7 @@
 import ipaddress
 import json
 import os
+import signal
 import socket
 import sys
 import tempfile
@@ -76,7 +77,14 @@ class Shell:
         seen, addresses, started = set(), set(), time.time()
         with tempfile.TemporaryFile("w+") as out, tempfile.TemporaryFile("w+") as err:
             command = [self.program, *map(str, arguments)]
-            process = psutil.Popen(command, cwd=self.folder, env=self.environment, stdout=out, stderr=err)
+            process = psutil.Popen(
+                command,
+                cwd=self.folder,
+                env=self.environment,
+                stdout=out,
+                stderr=err,
+                preexec_fn=_heed_ctrl_c,
+            )
             while process.poll() is None:
                 if time.time() - started > 400:
                     process.terminate()
@@ -105,6 +113,11 @@ class Shell:
         runs = self.mlflow.search_runs(experiments, order_by=["start_time"])
         children = [run for run in runs if "mlflow.parentRunId" in run.data.tags]
         return [run for run in runs if "mlflow.parentRunId" not in run.data.tags], children
+
+
+def _heed_ctrl_c():
+    """A shell has its background jobs ignore it, and they pass that on."""
+    signal.signal(signal.SIGINT, signal.SIG_DFL)
 
 
 def _answers(address):

@@ -113,7 +113,9 @@ def test_an_interrupted_search_leaves_no_process_and_no_open_run(shell):
             sent.append(process.send_signal(signal.SIGINT))
 
     sent = []
-    finished = shell("run", "rccgnet", "--trials", 50, "--set", "epochs=1", meanwhile=interrupt)
+    finished = shell(
+        "run", "rccgnet", "--trials", 50, "--set", "epochs=1", "--set", "image_size=32", meanwhile=interrupt
+    )
     assert (finished.code, finished.survivors) == (130, [])
     assert "Traceback" not in finished.err
     [parent], children = shell.runs()
