@@ -97,8 +97,9 @@ class Finisher:
 
     def best(self) -> Best:
         trial = self.complete[self.choice.best]
-        plain = self.judge.pooled(self.out_of_fold[self.choice.best]).value(self.judge.metric)
-        return Best(name=trial.name, params=trial.values, uncorrected=plain)
+        return Best(
+            name=trial.name, params=trial.values, uncorrected=self.choice.uncorrected[self.choice.best]
+        )
 
     def ensemble(self) -> EnsembleSummary | None:
         if not (judged := self.choice.judged):

@@ -3,7 +3,7 @@
 import time
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
-from functools import partial
+from functools import cached_property, partial
 from pathlib import Path
 from typing import Any
 
@@ -40,7 +40,7 @@ class Prepared:
     aim: calibration.Aim
     checked: Checked
 
-    @property
+    @cached_property
     def cohort(self) -> Cohort:
         return self.split.cohort.take(self.used)
 

@@ -24,7 +24,7 @@ def publish(
     result: Result, finisher: Finisher, classifier: Classifier, tested: np.ndarray, tracked: SearchRun
 ) -> None:
     search, test = finisher.search, finisher.prepared.cohort.test
-    scores = [finisher.judge.pooled(trial).value(result.metric) for trial in finisher.out_of_fold]
+    scores = finisher.choice.uncorrected
     leaderboard = sorted(
         zip(finisher.complete, scores, strict=True), key=lambda row: -sign(result.metric) * row[1]
     )

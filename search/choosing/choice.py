@@ -12,6 +12,7 @@ from search.choosing.ensembles import Ensemble, Fits, Judged
 from search.choosing.judging import Judge
 from search.data.samples import Level
 from search.inference.combining import Combination, Rule
+from search.scoring.metrics import sign
 from search.scoring.scores import Scores, corrected_score
 from search.space.choosing import EnsembleSettings
 
@@ -20,6 +21,8 @@ from search.space.choosing import EnsembleSettings
 class Choice:
     best: int
     """The best single trial's place among the complete ones."""
+    uncorrected: list[float]
+    """The metric of each complete trial."""
     winner: Ensemble
     """That trial alone, unless an ensemble beat its own best member."""
     judged: Judged | None
@@ -38,7 +41,8 @@ def choose(
     seed: int,
 ) -> Choice:
     """`complete` is (trials, repeats, samples, classes). Pruned trials serve only to correct the score."""
-    best = int(np.argmax([judge.merit(trial) for trial in complete]))
+    uncorrected = [judge.pooled(trial).value(judge.metric) for trial in complete]
+    best = int(np.argmax(sign(judge.metric) * np.array(uncorrected)))
     winner, out_of_fold, judged = Ensemble([best], Combination("mean", [1])), complete[best], None
     if settings.methods and len(complete) > 1:
         judged = ensembles.search(complete, judge, settings, fits, seed)
@@ -54,7 +58,7 @@ def choose(
         scores[level] = corrected_score(
             pooled.under(rules[level]), correction.resampled(level, aim), aim.classes, aim.ordered
         )
-    return Choice(best, winner, judged, rules, scores)
+    return Choice(best, uncorrected, winner, judged, rules, scores)
 
 
 def _on_one_scale(held_out: np.ndarray, judge: Judge, aim: Aim) -> np.ndarray:
