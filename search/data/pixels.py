@@ -17,10 +17,11 @@ from search.data.samples import Sample
 from search.errors import SearchError
 from search.hardware import cores
 from search.inference.images import UnreadableImage, decode, resize
-from search.storage import FORMAT, atomic, digest
+from search.storage import atomic, digest
 
 USUAL_LARGEST_SIZE = 256
 CHUNK = 64
+INDEX_LAYOUT = 2
 
 
 @dataclass(frozen=True)
@@ -32,6 +33,8 @@ class PixelStore:
     size: int
     digests: np.ndarray
     """Of the decoded pixels, at their own size."""
+    shapes: np.ndarray
+    """(samples, 2): that height and width."""
     copies: np.ndarray
     """Equal for copies of one picture."""
     faults: dict[int, str]
@@ -49,15 +52,19 @@ def content_digest(pixels: np.ndarray) -> str:
     return hashlib.sha256(np.ascontiguousarray(pixels).data).hexdigest()[:32]
 
 
-def decoded(samples: Sequence[Sample], size: int, ct_window: str) -> Iterator[tuple[np.ndarray, str] | str]:
-    """For each sample in turn, its pixels at `size` and their digest, or else what is wrong with it."""
+Decoded = tuple[np.ndarray, str, tuple[int, ...]]
+"""Resized pixels, then the digest and the height and width of the image at its own size."""
 
-    def one(sample: Sample) -> tuple[np.ndarray, str] | str:
+
+def decoded(samples: Sequence[Sample], size: int, ct_window: str) -> Iterator[Decoded | str]:
+    """For each sample in turn, its pixels at `size`, or else what is wrong with it."""
+
+    def one(sample: Sample) -> Decoded | str:
         try:
             pixels = read(sample, ct_window)
         except UnreadableImage as error:
             return str(error)
-        return resize(pixels, size), content_digest(pixels)
+        return resize(pixels, size), content_digest(pixels), pixels.shape[:2]
 
     chunks = (samples[start : start + CHUNK] for start in range(0, len(samples), CHUNK))
     with ThreadPoolExecutor(cores()) as pool:
@@ -71,7 +78,9 @@ def store(
 ) -> PixelStore:
     """The store for these samples; it is decoded only if a file or a setting has changed."""
     largest = max(USUAL_LARGEST_SIZE, wanted_size)
-    index = cache / f"{digest(FORMAT, largest, ct_window, [_identity(sample) for sample in samples])}.npz"
+    index = (
+        cache / f"{digest(INDEX_LAYOUT, largest, ct_window, [_identity(sample) for sample in samples])}.npz"
+    )
     if not index.exists() or not _load(index).path.exists():
         say(f"Decoding {len(samples):,} images")
         _build(samples, min(_typical_size(samples, ct_window), largest), ct_window, index)
@@ -95,6 +104,7 @@ def _build(samples: Sequence[Sample], size: int, ct_window: str, index: Path) ->
     shape = (len(samples), size, size, 3)
     digests = np.zeros(len(samples), "S32")
     thumbnails = np.zeros((len(samples), copies.THUMBNAIL, copies.THUMBNAIL), np.uint8)
+    shapes = np.zeros((len(samples), 2), np.int32)
     faults = {}
     unnamed = index.with_name(f"{uuid.uuid4().hex}.npy")
     with atomic(unnamed) as scratch, scratch.open("wb") as file:
@@ -107,7 +117,7 @@ def _build(samples: Sequence[Sample], size: int, ct_window: str, index: Path) ->
             if isinstance(result, str):
                 faults[row], pixels = result, np.zeros(shape[1:], np.uint8)
             else:
-                pixels, digests[row] = result
+                pixels, digests[row], shapes[row] = result
                 thumbnails[row] = copies.thumbnail(pixels)
                 if np.ptp(thumbnails[row]) == 0 and (pixels == pixels[0, 0]).all():
                     faults[row] = "blank: one colour throughout"
@@ -119,6 +129,7 @@ def _build(samples: Sequence[Sample], size: int, ct_window: str, index: Path) ->
             name=path.name,
             size=size,
             digests=digests,
+            shapes=shapes,
             copies=copies.cluster(thumbnails, digests),
             faulty=np.array(list(faults), int),
             reasons=np.array(list(faults.values()), str),
@@ -129,4 +140,5 @@ def _load(index: Path) -> PixelStore:
     with np.load(index) as stored:
         faults = dict(zip(stored["faulty"].tolist(), stored["reasons"].tolist(), strict=True))
         path = index.with_name(str(stored["name"]))
-        return PixelStore(path, int(stored["size"]), stored["digests"].astype(str), stored["copies"], faults)
+        digests = stored["digests"].astype(str)
+        return PixelStore(path, int(stored["size"]), digests, stored["shapes"], stored["copies"], faults)
