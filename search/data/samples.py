@@ -30,6 +30,11 @@ class Sample:
     side: Side | None = None
     """The user's own training, validation or test folder."""
 
+    @property
+    def is_scan(self) -> bool:
+        """Whether it is radiology, as opposed to a plain image or a slide's tile."""
+        return self.modality not in (None, "SM")
+
 
 @dataclass(frozen=True, slots=True)
 class Excluded:

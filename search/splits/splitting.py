@@ -60,7 +60,7 @@ def split(dataset: Dataset, settings: SplitSettings, known: Mapping[str, str]) -
 
 def unsplit(dataset: Dataset) -> Cohort:
     """With every sample in the test set."""
-    slides = _codes([sample.slide if sample.modality in (None, "SM") else None for sample in dataset.samples])
+    slides = _codes([None if sample.is_scan else sample.slide for sample in dataset.samples])
     patients = _codes([sample.patient for sample in dataset.samples])
     return Cohort(
         dataset.rows, _labels(dataset), slides, patients, _groups(dataset), np.full((1, len(patients)), TEST)
