@@ -16,6 +16,7 @@ from search.api.progress import Progress
 from search.data.dataset import no_images
 from search.data.samples import Excluded, Found, Sample
 from search.errors import InputError, some
+from search.libraries import load_keras
 from search.slides.heatmap import probability_map
 from search.tracking import store
 
@@ -43,6 +44,7 @@ def explain(
     if Path(out).exists() and not Path(out).is_dir():
         raise InputError(f"--out takes a folder, and '{out}' is a file.")
     classifier = open_model(store.connect(), model).classifier
+    load_keras()
     from search.report.overlays import overlays
 
     settings = {"max_tiles": TILES_TO_MAP, **(settings or {})}

@@ -4,7 +4,6 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from itertools import islice
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 import numpy as np
 from mlflow import MlflowClient
@@ -14,12 +13,10 @@ from search.data import pixels
 from search.data.samples import Excluded, Found, Sample
 from search.errors import InputError
 from search.inference import ARTIFACT, MANIFEST
+from search.inference.classifier import Classifier
 from search.libraries import load_keras
 from search.storage import read_json
 from search.tracking import registry
-
-if TYPE_CHECKING:
-    from search.inference.classifier import Classifier
 
 CHUNK = 512
 
@@ -29,7 +26,7 @@ class Opened:
     version: ModelVersion
     folder: Path
     """The whole MLflow model."""
-    classifier: "Classifier"
+    classifier: Classifier
 
 
 def open_model(client: MlflowClient, reference: str) -> Opened:
@@ -38,18 +35,18 @@ def open_model(client: MlflowClient, reference: str) -> Opened:
     if not (inside := folder / "artifacts" / ARTIFACT).is_dir():
         raise InputError(f"Version {version.version} of '{version.name}' was not registered by a search.")
     read_json(inside / MANIFEST)  # refuses a format from a later release
-    load_keras()
-    from search.inference.classifier import Classifier
+    classifier = Classifier(inside)
+    if any(member.needs_keras for member in classifier.members):
+        load_keras()
+    return Opened(version, folder, classifier)
 
-    return Opened(version, folder, Classifier(inside))
 
-
-def known_modalities(classifier: "Classifier") -> set[str | None]:
+def known_modalities(classifier: Classifier) -> set[str | None]:
     """Plain images and tiles may show anything, but a scan of a kind that training never saw is a mistake."""
     return {None, "SM", *classifier.manifest["modalities"]}
 
 
-def decoded(classifier: "Classifier", found: Found) -> Iterator[tuple[list[Sample], np.ndarray]]:
+def decoded(classifier: Classifier, found: Found) -> Iterator[tuple[list[Sample], np.ndarray]]:
     """Batches of samples with their pixels. Those that cannot be decoded join `found.excluded`."""
 
     def usable() -> Iterator[tuple[Sample, np.ndarray]]:
@@ -65,7 +62,7 @@ def decoded(classifier: "Classifier", found: Found) -> Iterator[tuple[list[Sampl
         yield [sample for sample, _ in batch], np.stack([image for _, image in batch])
 
 
-def classify(classifier: "Classifier", found: Found) -> tuple[list[Sample], np.ndarray]:
+def classify(classifier: Classifier, found: Found) -> tuple[list[Sample], np.ndarray]:
     """The samples that could be decoded, and their uncalibrated probabilities."""
     samples: list[Sample] = []
     parts = [np.empty((0, len(classifier.classes)))]

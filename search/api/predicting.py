@@ -4,7 +4,7 @@ import os
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import pandas as pd
 
@@ -15,13 +15,11 @@ from search.data.finding import find
 from search.data.labels import identify
 from search.data.samples import Excluded, Found, Level, Reading, Sample
 from search.errors import some
+from search.inference.classifier import Classifier
 from search.inference.pooling import pool
 from search.space.overrides import reading_settings
 from search.tracking import store
 from search.workspace import Workspace
-
-if TYPE_CHECKING:
-    from search.inference.classifier import Classifier
 
 
 @dataclass(frozen=True)
@@ -66,7 +64,7 @@ def predict(
 
 
 def read(
-    classifier: "Classifier",
+    classifier: Classifier,
     paths: Sequence[str | Path],
     settings: Mapping[str, Any],
     workspace: str | Path,

@@ -1,67 +1,15 @@
 """A registered model's folder, and predicting with it."""
 
 import json
-from dataclasses import dataclass
-from functools import cached_property
 from pathlib import Path
 from typing import Any
 
-import keras
 import numpy as np
 
 from . import MANIFEST
 from .combining import Combination, Rule
-from .images import resize
+from .member import Member
 from .pooling import Level
-from .poses import posed
-from .user_code import custom_objects
-
-CODE_FILE = "model.py"
-FROZEN_FILE = "frozen.keras"
-BATCH_PIXELS = 200_000
-
-
-@dataclass(frozen=True)
-class Member:
-    """One trial: a network for each of its folds, perhaps after a frozen part that they share."""
-
-    folder: Path
-    poses: list[int]
-    """Its predictions are averaged over these."""
-
-    @cached_property
-    def frozen(self) -> keras.Model | None:
-        path = self.folder / FROZEN_FILE
-        return self._load(path) if path.exists() else None
-
-    @cached_property
-    def folds(self) -> list[keras.Model]:
-        return [self._load(path) for path in sorted(self.folder.glob("fold-*.keras"))]
-
-    @property
-    def image_size(self) -> int:
-        return (self.folds[0] if self.frozen is None else self.frozen).input_shape[1]
-
-    @cached_property
-    def _average(self) -> keras.Model:
-        pixels = keras.Input((self.image_size, self.image_size, 3))
-        features = pixels if self.frozen is None else self.frozen(pixels)
-        return keras.Model(pixels, keras.layers.Average()([fold(features) for fold in self.folds]))
-
-    def predict(self, images: np.ndarray) -> np.ndarray:
-        size = max(1, BATCH_PIXELS // self.image_size**2)
-        batches = (self.resized(images[start : start + size]) for start in range(0, len(images), size))
-        run = self._average.predict_on_batch
-        return np.concatenate(
-            [np.mean([run(posed(batch, pose)) for pose in self.poses], axis=0) for batch in batches]
-        )
-
-    def _load(self, path: Path) -> keras.Model:
-        code = self.folder / CODE_FILE
-        return keras.saving.load_model(path, custom_objects(code) if code.exists() else None, compile=False)
-
-    def resized(self, images: np.ndarray) -> np.ndarray:
-        return np.array([resize(image, self.image_size) for image in images], np.float32)
 
 
 class Classifier:

@@ -9,7 +9,8 @@ import numpy as np
 from PIL import Image, ImageDraw, ImageFont
 
 from search.errors import SearchError
-from search.inference.classifier import Classifier, Member
+from search.inference.classifier import Classifier
+from search.inference.member import Member
 from search_models.gradcam import gradcam
 
 SIDE = 320
@@ -29,16 +30,17 @@ def overlays(classifier: Classifier, images: np.ndarray, quick: bool = False) ->
     weighted = sorted(
         zip(classifier.combination.weights, classifier.members, strict=True), key=lambda pair: -pair[0]
     )
-    networks = [(weight, member, fold) for weight, member in weighted for fold in member.folds]
+    networks = [
+        (weight, member, fold)
+        for weight, member in weighted[: 1 if quick else None]
+        for fold in ([member.first_fold] if quick else member.folds)
+    ]
     rule = classifier.rule("image")
     for start in range(0, len(images), BATCH):
         batch = images[start : start + BATCH]
         probabilities = rule.calibrate(classifier.predict(batch))
         predicted = rule.decide(probabilities)
-        heat: Any = sum(
-            weight * _heat(member, fold, batch, predicted)
-            for weight, member, fold in networks[: 1 if quick else None]
-        )
+        heat: Any = sum(weight * _heat(member, fold, batch, predicted) for weight, member, fold in networks)
         for image, one, label, row in zip(batch, heat, predicted, probabilities, strict=True):
             yield _draw(image, one / max(one.max(), 1e-9), f"{classifier.classes[label]}: {row[label]:.2f}")
 
@@ -46,7 +48,7 @@ def overlays(classifier: Classifier, images: np.ndarray, quick: bool = False) ->
 def _heat(member: Member, fold: keras.Model, images: np.ndarray, classes: np.ndarray) -> Any:
     network = fold if member.frozen is None else keras.Sequential([member.frozen, fold])
     try:
-        maps = gradcam(network, member.resized(images).astype(np.uint8), classes).astype(np.float32)
+        maps = gradcam(network, member.resized(images), classes).astype(np.float32)
     except ValueError as error:
         raise Unexplainable(f"Grad-CAM cannot be drawn for this model: {error}") from error
     return np.array([cv2.resize(one, (SIDE, SIDE)) for one in maps])

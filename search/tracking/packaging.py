@@ -20,6 +20,7 @@ REQUIREMENTS = (
     "mlflow",
     "keras",
     "tensorflow",
+    "openvino",
     "numpy",
     "pandas",
     "pillow",
@@ -46,8 +47,13 @@ def package(classifier: Path, classes: Sequence[str], layer_packages: Iterable[s
     )
     outputs = [ColSpec("string", "prediction"), *(ColSpec("double", f"p_{name}") for name in classes)]
     packages = sorted({*REQUIREMENTS, *(name.replace("_", "-") for name in layer_packages)})
-    # MLflow imports the entry to check it, before it has put the code on the import path.
-    with patch.object(sys, "path", [str(scratch), *sys.path]), warnings.catch_warnings(action="ignore"):
+    with (
+        # MLflow imports the entry to check it, before it has put the code on the import path.
+        patch.object(sys, "path", [str(scratch), *sys.path]),
+        # It also reads every installed package's list of files, to find that the pins are those installed.
+        patch("mlflow.utils.environment.warn_dependency_requirement_mismatches"),
+        warnings.catch_warnings(action="ignore"),
+    ):
         mlflow.pyfunc.save_model(
             scratch / "model",
             python_model=str(entry),

@@ -1,15 +1,19 @@
-"""Writing a trial's folds as networks that stock Keras can open."""
+"""Writing a trial's folds as networks that stock Keras can open, and as one compiled graph."""
 
 import inspect
 import shutil
+from functools import cache
 from importlib.metadata import packages_distributions
 from pathlib import Path
 
-from search.inference.classifier import CODE_FILE, FROZEN_FILE
+from search.inference.compiling import write_graph
+from search.inference.member import CODE_FILE, FROZEN_FILE, GRAPH_FILE
 from search.inference.user_code import import_file
 from search.space.families import UserFamily, family
 from search.space.parameters import Values
 from search.training import networks, records
+
+_distributions = cache(packages_distributions)  # it reads every installed package's list of files
 
 
 def export_member(values: Values, classes: int, folds: list[Path], folder: Path) -> set[str]:
@@ -18,15 +22,16 @@ def export_member(values: Values, classes: int, folds: list[Path], folder: Path)
     network = networks.build(values, classes)
     if network.frozen is not None:
         network.frozen.save(folder / FROZEN_FILE)
-    for number, fold in enumerate(folds):
-        network.trained.set_weights(records.fold_weights(fold))
+    weights = [records.fold_weights(fold) for fold in folds]
+    for number, fold in enumerate(weights):
+        network.trained.set_weights(fold)
         network.trained.name = f"fold_{number}"  # they will be layers of one model, which needs unique names
         network.trained.save(folder / f"fold-{number:03}.keras")
+    write_graph(network.frozen, network.trained, weights, folder / GRAPH_FILE)
     modules = {type(layer).__module__ for layer in network.whole._flatten_layers()}
     if issubclass(kind := family(str(values["model"])), UserFamily):
         shutil.copy(kind.source, folder / CODE_FILE)
         imported = (inspect.getmodule(one) for one in vars(import_file(kind.source)).values())
         modules |= {module.__name__ for module in imported if module}
-    tops = {module.partition(".")[0] for module in modules}
-    distributions = packages_distributions()
-    return {name for top in tops for name in distributions.get(top, ())}
+    tops = {module.partition(".")[0] for module in modules} - {"keras"}
+    return {name for top in tops for name in _distributions().get(top, ())}
