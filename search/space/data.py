@@ -1,10 +1,19 @@
 """The `data` section: how files and labels are read."""
 
-from typing import ClassVar
+from typing import Annotated, Any, ClassVar
 
-from pydantic import Field, PositiveInt, field_validator
+from pydantic import BeforeValidator, Field, PositiveInt, field_validator
 
 from search.space.base import Section
+
+
+def _names(given: Any) -> Any:
+    """One class needs no brackets, and a class called `true` no quotation marks."""
+    names = [given] if isinstance(given, str | int | float) else given
+    return [str(name) if isinstance(name, bool) else name for name in names] if type(names) is list else names
+
+
+ClassNames = Annotated[tuple[str, ...], BeforeValidator(_names)]
 
 
 class DataSettings(Section):
@@ -16,9 +25,9 @@ class DataSettings(Section):
     """`auto` (three windows as three channels), a window's name, or CENTRE/WIDTH in Hounsfield units."""
     sub_stages: bool = False
     """Whether IIIA and IIIB stay apart."""
-    merge: dict[str, tuple[str, ...]] = Field(default_factory=dict)
+    merge: dict[str, ClassNames] = Field(default_factory=dict)
     """New classes, and the classes that each replaces."""
-    drop: tuple[str, ...] = ()
+    drop: ClassNames = ()
 
     @field_validator("ct_window")
     @classmethod

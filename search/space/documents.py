@@ -1,11 +1,13 @@
 """Reading YAML that a person wrote into a typed section, with messages that name the fault."""
 
+import re
 from pathlib import Path
 from typing import Any, TypeVar, get_args
 
 from pydantic import BaseModel, ValidationError
 from pydantic_core import ErrorDetails
 from ruamel.yaml import YAML, YAMLError, events
+from ruamel.yaml.constructor import SafeConstructor
 from ruamel.yaml.error import MarkedYAMLError
 
 from search.errors import InputError, nearest
@@ -16,18 +18,42 @@ MAX_ALIASES = 20
 
 Document = TypeVar("Document", bound=BaseModel)
 
+# Web pages and word processors leave these. They look like a space, or like nothing, but are text to YAML.
+_LOOK_ALIKES = str.maketrans("\u00a0\u2007\u2009\u202f\u3000", " " * 5, "\u200b\u2060\ufeff")
+_SLIPS = {
+    r"^\s*```": "Remove the lines of backticks.",
+    r"(?:^ *|:)\t": "Use spaces, not tabs.",
+    r"[\u2018\u2019\u201c\u201d]": "Use straight quotation marks.",
+    r"^[\s-]*\w+(?::\S|\s*[=\uff1a])": "Write 'key: value', with a colon and a space.",
+}
+
+
+class _Constructor(SafeConstructor):
+    def number_or_name(self, node: Any) -> Any:
+        """`007` may be a class, so it stays text. Where a number is wanted, it is still read as one."""
+        return node.value if re.fullmatch(r"0\d+", node.value) else self.construct_yaml_int(node)
+
+
+_Constructor.add_constructor("tag:yaml.org,2002:int", _Constructor.number_or_name)
+
 
 def read_mapping(path: Path) -> dict[str, Any]:
-    if path.stat().st_size > MAX_BYTES:
-        raise InputError(f"{path}: larger than the limit of {MAX_BYTES:,} bytes for a YAML file.")
-    content = parse(path.read_bytes(), str(path))
+    try:
+        if path.stat().st_size > MAX_BYTES:
+            raise InputError(f"{path}: larger than the limit of {MAX_BYTES:,} bytes for a YAML file.")
+        content = parse(path.read_text(encoding="utf-8"), str(path))
+    except UnicodeDecodeError:
+        raise InputError(f"{path}: not UTF-8 text. Save it as UTF-8.") from None
+    except OSError as error:
+        raise InputError(f"{path} cannot be read: {error.strerror}.") from None
     if not isinstance(content, dict):
-        raise InputError(f"{path}: expected lines of the form 'key: value'.")
+        raise InputError(f"{path}: expected lines of the form 'key: value', with a space after the colon.")
     return content
 
 
-def parse(text: str | bytes, origin: str) -> Any:
+def parse(text: str, origin: str) -> Any:
     """YAML 1.2, in which `1e-4` is a number and a repeated key is an error."""
+    text = text.translate(_LOOK_ALIKES)
     try:
         depth = aliases = 0
         for event in YAML(typ="safe", pure=True).parse(text):
@@ -36,12 +62,26 @@ def parse(text: str | bytes, origin: str) -> Any:
             aliases += isinstance(event, events.AliasEvent)
             if depth > MAX_DEPTH or aliases > MAX_ALIASES:
                 raise InputError(f"{origin}: past the limit of {MAX_DEPTH} levels or {MAX_ALIASES} aliases.")
-        return YAML(typ="safe", pure=True).load(text)
+        loader = YAML(typ="safe", pure=True)
+        loader.Constructor = _Constructor
+        return loader.load(text)
     except MarkedYAMLError as error:
-        raise InputError(f"{origin}, line {error.problem_mark.line + 1}: {error.problem}.") from None
+        raise InputError(f"{origin}, {_syntax_fault(error, text)}") from None
     except (YAMLError, ValueError, TypeError) as error:
-        cause = str(error).splitlines()[0]
-        raise InputError(f"{origin}: not readable as YAML text in UTF-8 ({cause}).") from None
+        raise InputError(f"{origin}: not readable as YAML ({str(error).splitlines()[0]}).") from None
+
+
+def _syntax_fault(error: MarkedYAMLError, text: str) -> str:
+    """The parser often notices a slip only on the line after it."""
+    lines, noticed = [*text.split("\n"), ""], error.problem_mark.line
+    earlier = (n for n in reversed(range(noticed)) if lines[n].strip()[:1] not in ("", "#"))
+    for number in (noticed, next(earlier, noticed)):
+        for slip, advice in _SLIPS.items():
+            if re.search(slip, lines[number].partition("#")[0]):
+                return f"line {number + 1} ({lines[number].strip():.60}): {advice}"
+    began = error.context_mark.line if error.context_mark and "flow" in str(error.context) else noticed
+    unclosed = f" Is the bracket on line {began + 1} closed?" if began != noticed else ""
+    return f"line {noticed + 1}: {error.problem}.{unclosed}"
 
 
 def validate(kind: type[Document], content: dict[str, Any], origin: str) -> Document:
@@ -60,6 +100,14 @@ def explain(fault: ErrorDetails, options: list[str]) -> str:
     if fault["type"] == "missing":
         return "this key is required."
     given = f"{fault['input']!r:.80}"
+    if fault["input"] is None:
+        return "it has no value. Give one, or remove the key."
+    if fault["type"] == "tuple_type":
+        return f"expected a list in square brackets, but got {given}."
+    if fault["type"] == "string_type" and not isinstance(fault["input"], list | dict):
+        return f"put {fault['input']} in quotation marks if it is a name."
+    if fault["type"].endswith("_parsing") and re.fullmatch(r"[\d.]+(?:,\d+| ?%)", str(fault["input"])):
+        return f"write a number without a comma or %, such as 0.25; got {given}."
     if fault["type"] == "literal_error" and options:
         return f"{given} is not valid. {nearest(str(fault['input']), options)}"
     if fault["type"] in ("model_type", "dict_type"):
