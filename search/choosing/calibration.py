@@ -1,17 +1,17 @@
 """Fitting calibration and the decision rule to out-of-fold predictions."""
 
-import re
 from dataclasses import dataclass, replace
 
 import numpy as np
 from scipy.optimize import minimize
 
+from search.data.labels.spelling import class_key
+from search.data.labels.stages import sounds_healthy
 from search.errors import InputError, nearest
 from search.inference.combining import Rule, log_probabilities, softmax
 from search.scoring.scores import Predictions
 from search.space.choosing import DecisionSettings
 
-HEALTHY = re.compile(r"(?<!ab)normal|benign|(?<!un)healthy|negative|control|^no(n|t|\b|_)", re.IGNORECASE)
 ROWS = 20_000
 
 
@@ -34,11 +34,11 @@ def aim(metric: str, settings: DecisionSettings, classes: tuple[str, ...], order
         if settings != DecisionSettings():
             raise InputError(f"The 'decision' settings are for two classes, and there are {len(classes)}.")
         return Aim(metric, classes, ordered)
-    names = [name.casefold() for name in classes]
+    names = [class_key(name) for name in classes]
     if settings.positive is None:
-        positive = 0 if HEALTHY.search(names[1]) and not HEALTHY.search(names[0]) else 1
-    elif settings.positive.casefold() in names:
-        positive = names.index(settings.positive.casefold())
+        positive = 0 if sounds_healthy(classes[1]) and not sounds_healthy(classes[0]) else 1
+    elif class_key(settings.positive) in names:
+        positive = names.index(class_key(settings.positive))
     else:
         raise InputError(
             f"'decision.positive': no class is '{settings.positive}'. {nearest(settings.positive, classes)}"

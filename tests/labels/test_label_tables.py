@@ -1,3 +1,6 @@
+import time
+import zipfile
+
 import openpyxl
 import pytest
 
@@ -25,6 +28,11 @@ def rows(result):
         "sep=;\nMy title;;\n" + PLAIN.replace(",", ";"),
         "# made by, a script, today\n" + PLAIN,
         PLAIN + PLAIN,
+        PLAIN.replace("007,01,tumor", "007\0,01\0,tumor\0"),
+        PLAIN.replace("007,01,", "\u200b007,\uff10\uff11,"),
+        PLAIN.replace("007,01,tumor", "007,01,tumor."),
+        PLAIN.replace("007,01,tumor", "007,01,\uff54umor\u200b"),
+        PLAIN.replace("008,1,", "008.0,1.0,"),
         PLAIN.replace("file,patient,label", "File Name,Patient ID,LABEL"),
         ',label,patient,x\n0,"tumor",01,007.PNG\n1,normal,1,C:\\scans\\008.png\n2,tumor ,01,images/010.png\n',
     ],
@@ -57,6 +65,9 @@ def test_workbooks_are_read_as_they_are_shown(labelled, tmp_path):
         ("t.csv", b"007,a\n008,b\n010,a\n", "first row must name"),
         ("t.csv", b"file,label\n7,a\n8,b\n", "Leading zeros"),
         ("t.csv", b"file,label\n7,a\n008,b\n010,a\n", "Leading zeros"),
+        ("t.csv", b"file,label\n7.0,a\n8.0,b\n", "Leading zeros"),
+        ("t.csv", b"file,label\n1.2E+11,a\n008,b\n010,a\n", "spreadsheet has rounded"),
+        ("t.csv", b"file,patient,label\n007,1.2E+11,a\n008,1.2E+11,b\n", "spreadsheet has rounded"),
         ("t.csv", b"file,label\nx,a\ny,b\n", "No column"),
         ("t.csv", b"file,grade,stage\n007,1,I\n008,2,II\n", "Candidates: grade, stage"),
         ("t.xlsx", b"file,label\n", "not a readable workbook"),
@@ -81,6 +92,71 @@ def test_absent_and_oversized_tables(labelled, tmp_path, monkeypatch):
         labelled(FILES, PLAIN)
 
 
+def workbook(path, rows, sheets=1, repeats=1):
+    """With `rows`, in XML, as the content of every sheet."""
+    book = openpyxl.Workbook()
+    for _ in range(sheets - 1):
+        book.create_sheet()
+    book.save(empty := path.with_name("empty.xlsx"))
+    with zipfile.ZipFile(empty) as old, zipfile.ZipFile(path, "w", zipfile.ZIP_DEFLATED, True, 1) as new:
+        for name in old.namelist():
+            before, mark, after = old.read(name).partition(b"<sheetData>")
+            with new.open(name, "w") as member:
+                member.writelines([before, mark, *[rows] * (repeats if mark else 0), after])
+    return path
+
+
+@pytest.mark.parametrize(
+    ("rows", "sheets", "repeats", "limit"),
+    [
+        (b"<row/>" * 200_000, 1, 100, "100 MB"),
+        (b'<row><c r="XFD1"><v>1</v></c></row>', 1, 5000, "cells"),
+        (b'<row><c r="XFD1"><v>1</v></c></row>', 50, 100, "cells"),
+    ],
+    ids=["unpacked", "wide", "many sheets"],
+)
+def test_small_workbooks_that_hold_too_much_are_refused_quickly(tmp_path, rows, sheets, repeats, limit):
+    path = workbook(tmp_path / "t.xlsx", rows, sheets, repeats)
+    assert path.stat().st_size < 1e6
+    started = time.process_time()
+    with pytest.raises(InputError, match=f"limit.*{limit}"):
+        tables.read_tables(path)
+    assert time.process_time() - started < 2
+
+
+@pytest.mark.parametrize(
+    "text", ["1,2\n" * 5_000_001, "a," * 5000 + "a\n" + "1,2\n" * 5000], ids=["long", "wide"]
+)
+def test_too_many_cells_are_refused_quickly(labelled, text):
+    started = time.process_time()
+    with pytest.raises(InputError, match="limit of 10,000,000 cells"):
+        labelled(FILES, text)
+    assert time.process_time() - started < 2
+
+
+def test_a_damaged_workbook_is_named(tmp_path):
+    path = workbook(tmp_path / "t.xlsx", b"<row/>")
+    content = path.read_bytes()
+    start = content.index(b"sheet1.xml") + len("sheet1.xml")
+    path.write_bytes(content[:start] + b"\xff" * 20 + content[start + 20 :])
+    with pytest.raises(InputError, match="not a readable workbook"):
+        tables.read_tables(path)
+
+
+def test_numeric_ids_as_pandas_and_spreadsheets_write_them(labelled):
+    files = ["999/a.png", "1001/a.png"]
+    result = labelled(files, "patient,label\n999.0,x\n1001.0,y\n")
+    assert rows(result) == [("a.png", "999", "x"), ("a.png", "1001", "y")]
+    with pytest.raises(InputError, match="'1,001' where the images have '1001'"):
+        labelled(files, 'patient,label\n999,x\n"1,001",y\n')
+
+
+def test_names_join_whatever_their_accents_spaces_and_dashes(labelled):
+    files = ["ne\u0301e 1.png", "a-2.png", "deep/TCGA_AA_0001.png"]
+    table = "file,label\nn\u00e9e\u00a01.png,x\na\u20132,y\nTCGA-AA-0001.png,y\n"
+    assert [sample.label for sample in labelled(files, table, patient="none").samples] == ["x", "y", "y"]
+
+
 def test_misspelt_columns_get_the_nearest(labelled):
     with pytest.raises(InputError, match="Did you mean 'label'"):
         labelled(FILES, PLAIN, column="lable")
@@ -88,7 +164,22 @@ def test_misspelt_columns_get_the_nearest(labelled):
         labelled(FILES, PLAIN, patient="patinet")
 
 
-@pytest.mark.parametrize("mark", ["", "NA", "n/a", "'--", "[Not Available]", "not reported", "GX", "#N/A"])
+@pytest.mark.parametrize(
+    "mark",
+    [
+        "",
+        "NA",
+        "n/a",
+        "'--",
+        "[Not Available]",
+        "not reported",
+        "GX",
+        "#N/A",
+        "not\u00a0reported",
+        "Unknown.",
+        "\u2014",
+    ],
+)
 def test_missing_marks_and_unmatched_rows_and_images_are_counted(labelled, mark):
     result = labelled([*FILES, "9.png", "11.png"], PLAIN + f"9,3,{mark}\n12,4,tumor\n13,4,tumor\n")
     assert result.classes == ("normal", "tumor")

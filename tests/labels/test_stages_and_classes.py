@@ -1,6 +1,8 @@
 import pytest
 
+from search.choosing.calibration import aim
 from search.errors import InputError
+from search.space.choosing import DecisionSettings
 
 STAGES = ["Stage IA", "IB", "stage ii", "IIIA", "IIIC1", "IV"]
 
@@ -77,3 +79,20 @@ def test_natural_order(of_labels, column, classes, ordered):
 
 def test_spellings_of_a_grade(of_labels):
     assert of_labels(["G2", "G2", "2", "Grade II", "G3"], "grade").classes == ("G2", "G3")
+
+
+@pytest.mark.parametrize("healthy", ["normal", "No_Tumor", "non-IDC", "HPV negative", "control"])
+def test_the_class_to_detect_is_the_other_one(healthy):
+    assert aim("roc_auc", DecisionSettings(), ("abnormal", healthy), False).positive == 0
+
+
+def test_the_class_to_detect_may_be_spelt_another_way():
+    settings = DecisionSettings(positive="Le\u0301sion_a")
+    assert aim("roc_auc", settings, ("l\u00e9sion a", "other"), False).positive == 0
+
+
+@pytest.mark.parametrize(
+    ("first", "ordered"), [("control", True), ("no tumour", True), ("not graded", False)]
+)
+def test_only_a_plainly_healthy_class_comes_before_the_grades(labelled, first, ordered):
+    assert labelled([f"{name}/1.png" for name in (first, "G1", "G2")], patient="none").ordered == ordered

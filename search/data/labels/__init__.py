@@ -1,8 +1,11 @@
 """Giving every sample its label and its patient, from folders, tables and file names."""
 
+import gc
 import os
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass, field
 from pathlib import Path
 
 from search.data.labels import columns, patients
@@ -19,6 +22,27 @@ from search.space.data import DataSettings
 MAX_CLASSES = 100
 
 
+@dataclass(frozen=True)
+class FromTables(Labelled):
+    """Labelled by several tables."""
+
+    tables: Mapping[str, int] = field(default_factory=dict)
+    """For each source file, the number of the first table that names it."""
+
+
+@contextmanager
+def _collector_paused() -> Iterator[None]:
+    """Labelling makes several objects a file and no cycles, and searching them takes a fifth of its time."""
+    was_running = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if was_running:
+            gc.enable()
+
+
+@_collector_paused()
 def label(
     found: Found,
     root: Path,
@@ -42,16 +66,19 @@ def label(
     patients.find_slides(entries)
     patients.forget_lone_id(entries)
     in_column = _identify(entries, read, option)
+    origins: dict[str, int] = {}
     if read:
         joined = label_by_table(entries, root, read, label_column, option, settings)
         classes, level, label_column, notes = joined.classes, joined.level, joined.label_column, joined.notes
+        origins = joined.tables
     else:
         notes = label_by_folder(entries, root, side_depth, take_patients=option is None)
         classes = Classes(Counter(entry.label for entry in entries if entry.label), None, settings)
         level = "patient" if all(entry.is_scan for entry in usable(entries)) else "image"
 
+    dropped = {label for label in {entry.label for entry in entries} if label and classes.of(label) is None}
     for entry in entries:
-        if entry.label and classes.of(entry.label) is None:
+        if entry.label in dropped:
             entry.reason = "its class is dropped by data.drop"
         if independent or (in_column and entry.patient_from not in in_column):
             entry.patient = None
@@ -70,7 +97,7 @@ def label(
         notes.append("Each slide counts as one patient. If some patients have several, give --patient.")
     # A slide or a multi-frame file is many samples, but one file to its owner.
     left_out = dict.fromkeys(Excluded(e.sample.source, e.reason) for e in entries if e.reason)
-    return Labelled(
+    labelled = Labelled(
         samples=[entry.finished() for entry in kept],
         excluded=[*found.excluded, *left_out],
         classes=names,
@@ -80,6 +107,7 @@ def label(
         patients_from=None if independent else " and ".join(sources),
         notes=tuple(notes),
     )
+    return FromTables(**vars(labelled), tables=origins) if origins else labelled
 
 
 def identify(samples: list[Sample], pattern: str | None, need_patients: bool) -> list[Sample]:

@@ -1,12 +1,12 @@
 """From labels as they are spelt to classes: one name each, merged, dropped and put in order."""
 
 import re
-import unicodedata
 from collections import Counter
 from collections.abc import Collection
 from itertools import pairwise
 
 from search.data.labels import stages
+from search.data.labels.spelling import class_key, shown
 from search.errors import InputError, nearest
 from search.space.data import DataSettings
 
@@ -60,14 +60,14 @@ class Classes:
         if self._staged and (stage := stages.stage(spelling)):
             return "".join(stage) if self._sub_stages else stage[0]
         # A column of whole numbers with gaps is often saved as 1.0, 2.0.
-        return re.sub(r"^(\d+)[.,]0+$", r"\1", " ".join(unicodedata.normalize("NFC", spelling).split()))
+        return re.sub(r"^(\d+)[.,]0+$", r"\1", shown(spelling))
 
     def _key(self, name: str) -> str:
         if stages.is_graded(self._column) and not self._staged:
             grade = stages.plain_grade(name)
             if grade is not None:
                 return str(grade)
-        return re.sub(r"[ _]|(?<=[a-z])-(?=\w)", "", name.casefold())
+        return class_key(name)
 
     def _rules(self, settings: DataSettings) -> dict[str, str | None]:
         targets = [(f"data.merge.{name}", name, members) for name, members in settings.merge.items()]

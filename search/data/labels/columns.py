@@ -3,6 +3,7 @@
 import re
 from collections.abc import Callable, Sequence
 
+from search.data.labels.spelling import plain
 from search.data.labels.tables import Table, is_missing
 from search.errors import InputError, nearest, some
 
@@ -24,7 +25,7 @@ _MOST_CLASSES = 30
 
 def words(name: str) -> str:
     """A column's name in lower case, with single spaces for all punctuation."""
-    return " ".join(re.findall(r"[^\W_]+", name.casefold()))
+    return " ".join(re.findall(r"[^\W_]+", plain(name).casefold()))
 
 
 def is_key_name(name: str) -> bool:

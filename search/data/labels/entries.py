@@ -3,6 +3,7 @@
 import os
 import re
 from dataclasses import dataclass
+from functools import cache
 from pathlib import Path
 
 from search.data.samples import Sample, Side
@@ -53,10 +54,12 @@ class Entry:
 def entries_of(samples: list[Sample], root: Path) -> list[Entry]:
     # Path.relative_to would take longer than all the rest of labelling.
     start = len(str(root).rstrip(os.sep)) + 1
+    # The files of a folder share one tuple.
+    split = cache(lambda folder: tuple(folder.split(os.sep)) if folder else ())  # noqa: PTH206
     entries = []
     for sample in samples:
-        *folders, name = (str(sample.source)[start:] or sample.source.name).split(os.sep)  # noqa: PTH206
-        entries.append(Entry(sample, tuple(folders), name, sample.slide))
+        folder, _, name = (str(sample.source)[start:] or sample.source.name).rpartition(os.sep)
+        entries.append(Entry(sample, split(folder), name, sample.slide))
     return entries
 
 

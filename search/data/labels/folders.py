@@ -2,11 +2,15 @@
 
 import re
 from collections import defaultdict
+from collections.abc import Collection
 from pathlib import Path
 
 from search.data.labels.entries import Entry, usable
 from search.data.labels.namings import known_patient, patient_id
+from search.data.labels.spelling import class_key, shown
+from search.data.labels.stages import grade_rank, stage
 from search.errors import InputError, some
+from search.walking import CLUTTER, walk
 
 _MANY = 20
 _PATIENT_NAME = re.compile(r"(?i)(?:patient|subject|case|pat|pt|sub|id)[-_ ]?\d+.*|.*\d{3}(?!x).*")
@@ -38,7 +42,7 @@ def label_by_folder(
         tops[below[entry][0]].append(entry)
     parents: dict[str, set[str]] = defaultdict(set)
     for folders in {below[entry] for entry in entries}:
-        parents[folders[1].strip().casefold() if len(folders) > 1 else ""].add(folders[0])
+        parents[shown(folders[1]).casefold() if len(folders) > 1 else ""].add(folders[0])
 
     if len(tops) == 1 and len(parents) > 1:
         inner = root.joinpath(*entries[0].folders[: entries[0].folders.index(next(iter(tops))) + 1])
@@ -50,7 +54,8 @@ def label_by_folder(
         _refuse_classes_further_down(tops, parents)
         for entry in entries:
             entry.label = below[entry][0]
-        return []
+        empty = _empty_beside(root, tops)
+        return [f"These folders are empty, and so are not classes: {some(empty)}."] if empty else []
 
     if not _are_classes(parents) or entries[0].is_scan:
         raise InputError(
@@ -64,6 +69,30 @@ def label_by_folder(
             if take_patients and entry.patient is None:
                 entry.patient, entry.patient_from = patient, "folder names"
     return ["The folders were read as patient/class/file."]
+
+
+def are_class_names(folders: Collection[str], classes: Collection[str]) -> bool:
+    """Whether these folders sort the images by diagnosis, though the labels come from a table."""
+    keys = set(map(class_key, classes))
+    return len(folders) <= max(_MANY, 2 * len(classes)) and len(folders) / 2 < sum(
+        bool(class_key(name) in keys or _CLASS_NAME.fullmatch(name) or stage(name) or grade_rank(name, None))
+        for name in folders
+    )
+
+
+def _empty_beside(root: Path, tops: dict[str, list[Entry]]) -> list[str]:
+    """The names of folders beside the class folders that hold no file, as after a failed copy."""
+    holders = {inside[0].folders[: inside[0].folders.index(name)] for name, inside in tops.items()}
+    return sorted(
+        {
+            folder.name
+            for holder in holders
+            for folder in root.joinpath(*holder).glob("[!.]*/")
+            if folder.name not in tops
+            and folder.name.lower() not in CLUTTER
+            and not any(walk(folder, lambda path, reason: None))
+        }
+    )
 
 
 def _below_sides(entries: list[Entry], depth: int | None) -> dict[Entry, tuple[str, ...]]:

@@ -1,9 +1,10 @@
 """Labels and patients from tables."""
 
+import re
 from collections import Counter, defaultdict
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
-from functools import cache
+from itertools import chain
 from pathlib import Path
 
 from search.data.labels import columns
@@ -12,13 +13,19 @@ from search.data.labels.entries import Entry, usable
 from search.data.labels.keys import Link, Names
 from search.data.labels.namings import patient_id, plain_id
 from search.data.labels.patients import FROM_DICOM, from_column
+from search.data.labels.spelling import plain
 from search.data.labels.suggestions import suggestion
-from search.data.labels.tables import Table, is_missing
+from search.data.labels.tables import Table, is_missing, whole_number
 from search.data.samples import Level
 from search.errors import InputError, some
 from search.space.data import DataSettings
 
 _PRIMARY = "diagnosis_is_primary_disease"
+_EXPONENT = re.compile(r"\d(?:[.,]\d+)?[Ee]\+\d+")
+_GROUPED = re.compile(r"\d{1,3}(?:[,.' ]\d{3})+")
+
+Labels = dict[str, frozenset[str]]
+"""By key."""
 
 
 @dataclass(frozen=True)
@@ -27,6 +34,8 @@ class Joined:
     level: Level
     label_column: str
     notes: list[str]
+    tables: dict[str, int]
+    """Where several tables give labels, the number of the first that names each source file."""
 
 
 def label_by_table(
@@ -55,13 +64,18 @@ def label_by_table(
     ]
     name = labelling[0].table.header[chosen[labelling[0].table]]
     labels = {link.table: _labels_by_key(link, chosen[link.table], notes) for link in labelling}
-    spellings = Counter(label for by_key in labels.values() for found in by_key.values() for label in found)
+    spellings = Counter(chain.from_iterable(found for by_key in labels.values() for found in by_key.values()))
     classes = Classes(spellings, name, settings)
     _assign(entries, labelling, labels, classes)
     for link in labelling:
         notes += _account(link, labels[link.table], link.table.header[chosen[link.table]], entries)
     levels = {_level(link) for link in labelling}
-    return Joined(classes, levels.pop() if len(levels) == 1 else "image", name, notes)
+    return Joined(classes, levels.pop() if len(levels) == 1 else "image", name, notes, _origins(labelling))
+
+
+def _origins(links: list[Link]) -> dict[str, int]:
+    numbered = reversed(list(enumerate(links))) if len(links) > 1 else ()
+    return {str(entry.sample.source): number for number, link in numbered for entry in link.keys}
 
 
 def _links(
@@ -112,35 +126,33 @@ def _take_patients(link: Link, option: str | None) -> None:
     if column is None:
         return
     source = from_column(table.header[column])
-    patient_in = cache(lambda cell: None if is_missing(cell) else patient_id(cell))
+    _refuse_rounded_ids(table, set(table.columns[column]))
+    by_key = link.values(column, lambda cell: None if is_missing(cell) else patient_id(whole_number(cell)))
     for entry, key in link.keys.items():
         if entry.patient_from == FROM_DICOM and not option:
             continue
-        patients = {patient for row in link.rows[key] if (patient := patient_in(table.columns[column][row]))}
+        patients = by_key[key]
         if len(patients) > 1:
             raise InputError(
                 f"{table.name} gives {entry.relative} several patients: {some(sorted(patients))}."
             )
-        if patients:
-            entry.patient, entry.patient_from = patients.pop(), source
+        for patient in patients:
+            entry.patient, entry.patient_from = patient, source
 
 
-def _labels_by_key(link: Link, column: int, notes: list[str]) -> dict[str, set[str]]:
+def _labels_by_key(link: Link, column: int, notes: list[str]) -> Labels:
     """The labels of every key in the table; none where all its cells are marks for a missing value."""
-    cells = link.table.columns[column]
-    missing = {cell for cell in set(cells) if is_missing(cell)}
+    labels = link.values(column, lambda cell: None if is_missing(cell) else cell)
     primary = columns.find(link.table, _PRIMARY)
-    labels, settled = {}, 0
-    for key, rows in link.rows.items():
-        labels[key] = {cells[row] for row in rows} - missing
-        if primary is not None:
-            # GDC lists every diagnosis of a patient, earlier cancers and recurrences too.
-            flags = link.table.columns[primary]
-            main = [row for row in rows if flags[row].casefold() == "true"]
-            main = main or [row for row in rows if flags[row].casefold() != "false"]
-            kept = {cells[row] for row in main} - missing
-            settled += kept != labels[key]
-            labels[key] = kept
+    if primary is None:
+        return labels
+    # GDC lists every diagnosis of a patient, earlier cancers and recurrences too.
+    cells, flags, settled = link.table.columns[column], link.table.columns[primary], 0
+    for key, found in labels.items():
+        main = [row for row in link.rows(key) if flags[row].casefold() == "true"]
+        main = main or [row for row in link.rows(key) if flags[row].casefold() != "false"]
+        labels[key] = found.intersection(cells[row] for row in main)
+        settled += labels[key] != found
     if settled:
         notes.append(
             f"{link.table.name}: {settled:,} patients have a label for another diagnosis as well; "
@@ -149,20 +161,25 @@ def _labels_by_key(link: Link, column: int, notes: list[str]) -> dict[str, set[s
     return labels
 
 
-def _assign(
-    entries: list[Entry], links: list[Link], labels: dict[Table, dict[str, set[str]]], classes: Classes
-) -> None:
+def _assign(entries: list[Entry], links: list[Link], labels: dict[Table, Labels], classes: Classes) -> None:
+    given: dict[Entry, frozenset[str]] = {}
+    for link in links:
+        by_key = labels[link.table]
+        for entry, key in link.keys.items():
+            given[entry] = given[entry] | by_key[key] if entry in given else by_key[key]
     conflicts: dict[str, set[str]] = defaultdict(set)
     for entry in entries:
-        matched = [(link, link.keys[entry]) for link in links if entry in link.keys]
-        found = {label for link, key in matched for label in labels[link.table][key]}
-        if not found:
-            entry.reason = "its label is missing in the table" if matched else "no row in the label table"
-            continue
-        entry.label = min(found)
-        if len(found) > 1 and len(set(map(classes.of, found))) > 1:
-            link, key = matched[0]
-            conflicts[link.table.columns[link.column][link.rows[key][0]]] |= found
+        if not (found := given.get(entry)):
+            entry.reason = (
+                "no row in the label table" if found is None else "its label is missing in the table"
+            )
+        elif len(found) == 1:
+            (entry.label,) = found
+        else:
+            entry.label = min(found)
+            if len(set(map(classes.of, found))) > 1:
+                link = next(link for link in links if entry in link.keys)
+                conflicts[link.written(link.keys[entry])] |= found
     if conflicts:
         listed = some(f"{key} ({' and '.join(sorted(found))})" for key, found in conflicts.items())
         raise InputError(
@@ -171,30 +188,46 @@ def _assign(
         )
 
 
-def _account(link: Link, labels: dict[str, set[str]], label_column: str, entries: list[Entry]) -> list[str]:
+def _account(link: Link, labels: Labels, label_column: str, entries: list[Entry]) -> list[str]:
     table = link.table
     used = set(link.keys.values())
     spare = [key for key, found in labels.items() if found and key not in used]
-    unlabelled = sum(not labels[key] for key in used)
+    unlabelled = sum(key in used for key, found in labels.items() if not found)
     unit = {"image": "file"}.get(_level(link), _level(link))
     notes = [
         f"{table.name}: '{label_column}' joined by {unit} on '{table.header[link.column]}'. "
         f"Labels without an image: {len(spare):,}. Rows with images but a missing label: {unlabelled:,}."
     ]
-    _refuse_lost_zeros(table, spare, (entry for entry in entries if entry.label is None))
+    _refuse_rewritten_ids(table, spare, [entry for entry in entries if entry.label is None])
     return notes
 
 
-def _refuse_lost_zeros(table: Table, keys: Iterable[str], unmatched: Iterable[Entry]) -> None:
-    """A spreadsheet turns 007 into 7. Whether those are one ID is for the user to say."""
-    numbers = {key.lstrip("0"): key for key in keys if key.isdigit()}
+def _refuse_rounded_ids(table: Table, ids: Iterable[str]) -> None:
+    if rounded := min(filter(_EXPONENT.fullmatch, ids), default=None):
+        raise InputError(
+            f"{table.name} has the ID '{rounded}', a long number that a spreadsheet has rounded. "
+            "Export the table again with that column as text."
+        )
+
+
+def _refuse_rewritten_ids(table: Table, keys: Sequence[str], unmatched: list[Entry]) -> None:
+    """A spreadsheet turns 007 into 7, and 1001 into 1,001. Only the user can say that they are one ID."""
+    if not unmatched:
+        return
+    _refuse_rounded_ids(table, keys)
+    numbers = {
+        re.sub(r"\D", "", key).lstrip("0"): key
+        for key in (whole_number(plain(key)) for key in keys)
+        if key.isdigit() or _GROUPED.fullmatch(key)
+    }
     for entry in unmatched if numbers else ():
         for name in (entry.patient or "", entry.stem, *entry.folders):
             key = numbers.get(name.lstrip("0")) if name.isdigit() else None
             if key is not None and key != plain_id(name):
+                cause = "Leading zeros" if key.isdigit() else "Thousands separators"
                 raise InputError(
-                    f"{table.name} has the ID '{key}' where the images have '{name}'. Leading zeros are part "
-                    "of an ID: save the column as text, with the zeros that the images have."
+                    f"{table.name} has the ID '{key}' where the images have '{name}'. {cause} are part "
+                    "of an ID: save the column as text, written as the images have it."
                 )
 
 
@@ -202,7 +235,7 @@ def _no_match(entries: list[Entry], tables: list[Table]) -> InputError:
     table = tables[0]
     keys = [index for index, name in enumerate(table.header) if columns.is_key_name(name)] or [0]
     for index in keys:
-        _refuse_lost_zeros(table, table.columns[index], entries)
+        _refuse_rewritten_ids(table, table.columns[index], entries)
     shown = some(f"'{table.header[index]}' holds {table.columns[index][0]}" for index in keys)
     first = entries[0]
     whose = f", of patient {first.patient}" if first.patient else ""

@@ -11,7 +11,6 @@ from search.data.labels.kinship import OWN_PATIENT_BY_NAME, OWN_PATIENT_BY_PATH,
 from search.data.labels.namings import known_patient, patient_id, plain_id, slide_of_tile
 from search.data.labels.suggestions import how_to_give_patients, suggestion
 from search.errors import InputError, some
-from search.slides.folder import read_record
 
 FROM_DICOM = "DICOM headers"
 FROM_SLIDES = "slide names, each slide being one patient"
@@ -24,15 +23,25 @@ def from_column(name: str) -> str:
 
 
 def find_slides(entries: list[Entry]) -> None:
-    record_of = cache(read_record)
+    tiles = []
     for entry in entries:
         if entry.sample.modality == "SM":
             entry.slide_name, entry.tiled = entry.stem, True
         elif slide := slide_of_tile(entry.name):
             entry.slide, entry.slide_name, entry.tiled = slide, slide, True
-            # The tiler's record tells namesakes apart, and keeps the patient of a DICOM slide.
-            if (record := record_of(entry.sample.path.parent)) and record.name == slide:
-                entry.slide, entry.sample = record.source, replace(entry.sample, patient=record.patient)
+            tiles.append(entry)
+    if tiles:
+        _apply_records(tiles)
+
+
+def _apply_records(tiles: list[Entry]) -> None:
+    """The tiler's record tells namesakes apart, and keeps the patient of a DICOM slide."""
+    from search.slides.folder import read_record  # it loads the image libraries
+
+    record_of = cache(read_record)
+    for tile in tiles:
+        if (record := record_of(tile.sample.path.parent)) and record.name == tile.slide_name:
+            tile.slide, tile.sample = record.source, replace(tile.sample, patient=record.patient)
 
 
 def forget_lone_id(entries: list[Entry]) -> None:

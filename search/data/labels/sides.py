@@ -18,7 +18,7 @@ def find_sides(entries: list[Entry]) -> int | None:
     """Sets each entry's side. Returns the depth of the folders that name the sides, if there are any."""
     counts = Counter(entry.folders for entry in entries)
     for depth in range(max(map(len, counts))):
-        sides = _sides_among({folders[depth] for folders in counts if len(folders) > depth})
+        sides = sides_among({folders[depth] for folders in counts if len(folders) > depth})
         side_of = {folders: sides.get(folders[depth]) for folders in counts if len(folders) > depth}
         inside = sum(counts[folders] for folders, side in side_of.items() if side)
         # Further down, a lone folder called "test" is more likely somebody's series or scratch folder.
@@ -32,7 +32,7 @@ def find_sides(entries: list[Entry]) -> int | None:
     return None
 
 
-def _sides_among(names: set[str]) -> dict[str, Side]:
+def sides_among(names: set[str]) -> dict[str, Side]:
     plain: dict[str, Side] = {}
     decorated: dict[str, Side] = {}
     for name in names:

@@ -1,8 +1,9 @@
 """AJCC stages in their usual spellings, and the order of stages and grades."""
 
 import re
-import unicodedata
 from collections.abc import Collection
+
+from search.data.labels.spelling import plain
 
 Rank = tuple[float, ...]
 
@@ -19,7 +20,9 @@ _GRADE = re.compile(
 _BARE = re.compile(_NUMBER)
 _PLAIN_GRADE = re.compile(r"(?:grade|g)? ?(\d|iv|v|i{1,3})")
 _GRADED_COLUMN = re.compile(r"(?i)grad(?:e|ing)|stag(?:e|ing)|gleason|isup|fuhrman")
-_HEALTHY = re.compile(r"(?:\d+ )?(?:benign|normal|negative|healthy|non ?cancer(?:ous)?)")
+_HEALTHY_WORD = r"(?<!ab)normal|benign|(?<!un)healthy|negative|control"
+_HEALTHY = re.compile(rf"(?:\d+ )?(?:{_HEALTHY_WORD}|non? ?(?:cancer(?:ous)?|tumou?r))")
+_SOUNDS_HEALTHY = re.compile(rf"{_HEALTHY_WORD}|^no(?:n|t|\b)")
 _WORDS = {
     **dict.fromkeys(("low", "early", "well", "mild"), 1),
     **dict.fromkeys(("intermediate", "moderate", "moderately", "medium"), 2),
@@ -29,8 +32,7 @@ _WORDS = {
 
 def stage(text: str) -> tuple[str, str] | None:
     """The stage and sub-stage: 'stage 3a' gives ('III', 'A')."""
-    plain = unicodedata.normalize("NFKC", text).upper().removesuffix(".0")
-    match = _STAGE.fullmatch(re.sub(r"[\s_.:,()-]", "", plain))
+    match = _STAGE.fullmatch(re.sub(r"[\s_.:,()-]", "", plain(text).upper().removesuffix(".0")))
     return (_NUMERALS[_number(match["main"])], match["sub"]) if match else None
 
 
@@ -78,8 +80,13 @@ def is_healthy(text: str) -> bool:
     return _HEALTHY.fullmatch(_spaced(text)) is not None
 
 
+def sounds_healthy(text: str) -> bool:
+    """Whether, of two classes, this is likely the one without the finding: `HPV negative`, `non-IDC`."""
+    return _SOUNDS_HEALTHY.search(_spaced(text)) is not None
+
+
 def _spaced(text: str) -> str:
-    return " ".join(re.split(r"[\s_-]+", text.casefold())).strip()
+    return " ".join(re.split(r"[\s_-]+", plain(text).casefold())).strip().removesuffix(".")
 
 
 def _number(text: str) -> int:

@@ -3,25 +3,31 @@
 import csv
 import io
 import re
+import warnings
 import zipfile
+import zlib
 from collections import Counter
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from itertools import islice
+from operator import itemgetter
 from pathlib import Path
 from statistics import mode
 from typing import Any
 
+from search.data.labels.spelling import plain
 from search.errors import InputError
 
 MAX_BYTES = 100_000_000
 MAX_CELLS = 10_000_000
 _HEAD_ROWS = 50
 _MISSING = re.compile(
-    r"(?i)|'?-+|[–—.?]+|n\.?/?a\.?|<na>|#n/a|#[a-z/0]+[!?]|nan|null|none|nil|missing|unk|unknown|pending|tbd"
+    r"(?i)|'?-+|[.?]+|n\.?/?a\.?|<na>|#n/a|#[a-z/0]+[!?]|nan|null|none|nil|missing|unk|unknown|pending|tbd"
     r"|\[[a-z ]+\]|not[ _](?:available|applicable|reported|evaluated|assessed|known|done|specified|staged)"
     r"|not allowed to collect|cannot be assessed|unstaged|(?:stage|grade)[ _]?x|[pc]?[gtnm]x"
 )
+
+Row = tuple[str, ...]
 
 
 @dataclass(frozen=True, eq=False)
@@ -34,7 +40,13 @@ class Table:
 
 
 def is_missing(cell: str) -> bool:
-    return _MISSING.fullmatch(cell) is not None
+    text = " ".join(plain(cell).split())
+    return bool(_MISSING.fullmatch(text) or _MISSING.fullmatch(text.removesuffix(".")))
+
+
+def whole_number(cell: str) -> str:
+    """pandas saves 12 as 12.0 in a column that has gaps."""
+    return cell[:-2] if cell.endswith(".0") and cell[:-2].isdigit() else cell
 
 
 def read_tables(path: Path) -> list[Table]:
@@ -63,22 +75,21 @@ def _check_size(path: Path, size: int) -> None:
         )
 
 
-def _filled_rows(path: Path, rows: Iterable[list[str]]) -> list[list[str]]:
-    kept, cells = [], 0
-    for row in rows:
-        cells += len(row) or 1
-        if cells > MAX_CELLS:
-            raise InputError(
-                f"{path} is over the limit of {MAX_CELLS:,} cells. Keep only the ID and label columns."
-            )
-        if any(row := [cell.strip() for cell in row]):
-            kept.append(row)
-    return kept
+def _check_cells(name: object, cells: int) -> None:
+    if cells > MAX_CELLS:
+        raise InputError(
+            f"{name} is over the limit of {MAX_CELLS:,} cells. Keep only the ID and label columns."
+        )
 
 
-def _text_rows(path: Path) -> list[list[str]]:
+def _filled(rows: Iterable[Iterable[str]]) -> list[Row]:
+    return list(filter(any, (tuple(map(str.strip, row)) for row in rows)))
+
+
+def _text_rows(path: Path) -> list[Row]:
     try:
-        text = path.read_text(encoding="utf-8-sig")
+        # Fixed-width exports pad their cells with NULs.
+        text = path.read_text(encoding="utf-8-sig").replace("\0", "")
     except UnicodeDecodeError:
         raise InputError(f"{path} is not UTF-8 text. Save it as CSV UTF-8 or as .xlsx.") from None
     head = list(islice(filter(str.strip, io.StringIO(text)), _HEAD_ROWS))
@@ -86,9 +97,10 @@ def _text_rows(path: Path) -> list[list[str]]:
         separator = max("\t;,|", key=lambda separator: _regularity(head, separator))
     except csv.Error as error:
         raise InputError(f"{path} is not a CSV or TSV table: {error}.") from None
+    _check_cells(path, text.count(separator) + text.count("\n"))
     reader = csv.reader(io.StringIO(text), delimiter=separator, skipinitialspace=True, strict=True)
     try:
-        return _filled_rows(path, reader)
+        return _filled(reader)
     except csv.Error as error:
         raise InputError(f"{path}, line {reader.line_num}: {error}. Check the quotation marks.") from None
 
@@ -99,30 +111,37 @@ def _regularity(lines: list[str], separator: str) -> tuple[int, int]:
     return max(((count, width) for width, count in widths.items()), default=(0, 0))
 
 
-def _sheets(path: Path) -> dict[str, list[list[str]]]:
+def _sheets(path: Path) -> dict[str, list[Row]]:
     import openpyxl
 
     try:
         with zipfile.ZipFile(path) as archive:
             _check_size(path, sum(member.file_size for member in archive.infolist()))
-        with path.open("rb") as file:
+        # openpyxl warns of the styles and drop-down lists that it would lose on saving.
+        with path.open("rb") as file, warnings.catch_warnings(action="ignore"):
             book = openpyxl.load_workbook(file, read_only=True, data_only=True)
             sheets = [sheet for sheet in book.worksheets if sheet.sheet_state == "visible"]
-            return {
-                f"{path}, sheet '{sheet.title}'" if len(sheets) > 1 else str(path): _filled_rows(
-                    path, _sheet_rows(sheet)
-                )
-                for sheet in sheets
-            }
-    except (zipfile.BadZipFile, KeyError, ValueError, SyntaxError, TypeError):
-        raise InputError(f"{path} is not a readable workbook. Save it again as .xlsx or CSV UTF-8.") from None
+            names = [f"{path}, sheet '{sheet.title}'" if len(sheets) > 1 else str(path) for sheet in sheets]
+            return dict(zip(names, _rows_by_sheet(path, sheets), strict=True))
+    except (zipfile.BadZipFile, zlib.error, EOFError, LookupError, ValueError, SyntaxError, TypeError):
+        raise InputError(
+            f"{path} is not a readable workbook. Save it again, without a password, as .xlsx or CSV UTF-8."
+        ) from None
 
 
-def _sheet_rows(sheet: Any) -> Iterator[list[str]]:
-    # Some programs write a wrong size, which would cut the sheet short.
-    sheet.reset_dimensions()
-    for row in sheet.iter_rows():
-        yield [_shown(cell) for cell in row]
+def _rows_by_sheet(path: Path, sheets: list[Any]) -> list[list[Row]]:
+    # One far cell makes a row 16,384 long, so all are counted before any is looked at.
+    cells, kept = 0, []
+    for sheet in sheets:
+        # Some programs write a wrong size, which would cut the sheet short.
+        sheet.reset_dimensions()
+        rows = []
+        for row in sheet.iter_rows():
+            _check_cells(path, cells := cells + (len(row) or 1))
+            if row:
+                rows.append(row)
+        kept.append(rows)
+    return [_filled(map(_shown, row) for row in rows) for rows in kept]
 
 
 def _shown(cell: Any) -> str:
@@ -134,7 +153,7 @@ def _shown(cell: Any) -> str:
     return "" if value is None else str(value)
 
 
-def _table(name: str, rows: list[list[str]]) -> Table | None:
+def _table(name: str, rows: list[Row]) -> Table | None:
     start = _header_row(rows[:_HEAD_ROWS])
     if start is None:
         return None
@@ -143,15 +162,15 @@ def _table(name: str, rows: list[list[str]]) -> Table | None:
     if len(body) > 1 and any(cell.upper().startswith("CDE_ID") for cell in body[1]):
         body = body[2:]
     width = len(header)
-    body = [row + [""] * (width - len(row)) for row in body if row != header]
+    _check_cells(name, width * len(body))
+    body = [row if len(row) >= width else row + ("",) * (width - len(row)) for row in body if row != header]
     if not body:
         return None
-    columns = tuple(zip(*body, strict=False))[:width]
     _refuse_shifted_rows(name, width, body)
-    return Table(name, tuple(header), columns)
+    return Table(name, header, tuple(tuple(map(itemgetter(index), body)) for index in range(width)))
 
 
-def _header_row(rows: list[list[str]]) -> int | None:
+def _header_row(rows: list[Row]) -> int | None:
     """The first row that is about as full as most rows, which titles and comments above it are not."""
     filled = {
         # A column of row numbers comes first and has no name.
@@ -162,8 +181,8 @@ def _header_row(rows: list[list[str]]) -> int | None:
     return next((index for index, count in filled.items() if count >= 0.75 * mode(filled.values())), None)
 
 
-def _refuse_shifted_rows(name: str, width: int, body: Sequence[list[str]]) -> None:
-    if long := next((row for row in body if any(row[width:])), None):
+def _refuse_shifted_rows(name: str, width: int, body: Sequence[Row]) -> None:
+    if long := next((row for row in body if len(row) > width and any(row[width:])), None):
         raise InputError(
             f"{name}: the row that starts with '{long[0]}' has more cells than the header's {width}. "
             "Name every column, and put quotation marks around cells that contain the separator."
