@@ -13,7 +13,7 @@ NOT_SEPARATED = (
 
 def caveats(checked: Checked, test: Scores, decision: DecisionSettings) -> list[str]:
     data = checked.data
-    notes = ["The data is synthetic."] * data.synthetic + of_scores(test, data.patients_from)
+    notes = ["The data is synthetic."] * data.synthetic + of_scores(test, data.patients_from) + data.warnings
     for metric, least in (("recall", decision.least_recall), ("specificity", decision.least_specificity)):
         if least and (reached := test.classes[str(checked.positive)][metric]).value < least:
             notes.append(

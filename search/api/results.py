@@ -6,13 +6,13 @@ from typing import Self
 import numpy as np
 from pydantic import BaseModel
 
+from search.data import shortcuts
 from search.data.samples import Excluded, Level
 from search.scoring.reliability import Reliability
 from search.scoring.scores import Estimate, Scores
 from search.space.parameters import Values
 from search.splits.cohort import TEST, Cohort
 from search.splits.splitting import Split
-from search.tracking.registry import Registered
 from search.trials.plan import Plan
 
 
@@ -46,6 +46,8 @@ class DataSummary(Count, frozen=True):
     own_test: bool
     excluded: list[ExcludedFile]
     notes: list[str]
+    warnings: list[str] = []
+    """Those of the notes that bear on the scores. They name no patient or file."""
 
     @property
     def test_images(self) -> int:
@@ -60,6 +62,9 @@ def summarise(split: Split, synthetic: bool) -> DataSummary:
 
     everything = np.ones(len(cohort), bool)
     folds = {f"fold {fold + 1}": by_class(cohort.folds[0] == fold) for fold in range(cohort.folds.max() + 1)}
+    warnings = list(split.notes)
+    if found := shortcuts.find(dataset, cohort.labels, cohort.groups):
+        warnings.append(shortcuts.warning(found, len(table.classes)))
     return DataSummary(
         **Count.of(cohort, everything).model_dump(),
         name=dataset.root.name,
@@ -72,7 +77,8 @@ def summarise(split: Split, synthetic: bool) -> DataSummary:
         splits={**folds, "test": by_class(cohort.folds[0] == TEST)} if folds else {},
         own_test=split.own_test,
         excluded=listed(table.excluded),
-        notes=[*table.notes, *split.notes],
+        notes=[*table.notes, *warnings],
+        warnings=warnings,
     )
 
 
@@ -140,6 +146,12 @@ class EnsembleSummary(BaseModel, frozen=True):
 class LevelScores(BaseModel, frozen=True):
     cv: Scores
     test: Scores
+
+
+class Registered(BaseModel, frozen=True):
+    name: str
+    version: int
+    uri: str
 
 
 class Result(Checked, frozen=True):
