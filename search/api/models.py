@@ -1,7 +1,9 @@
 """Opening a registered model, and running it over samples."""
 
 from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
+from functools import lru_cache
 from itertools import islice
 from pathlib import Path
 
@@ -35,10 +37,16 @@ def open_model(client: MlflowClient, reference: str) -> Opened:
     if not (inside := folder / "artifacts" / ARTIFACT).is_dir():
         raise InputError(f"Version {version.version} of '{version.name}' was not registered by a search.")
     read_json(inside / MANIFEST)  # refuses a format from a later release
-    classifier = Classifier(inside)
+    return Opened(version, folder, _classifier(inside))
+
+
+@lru_cache(maxsize=2)
+def _classifier(folder: Path) -> Classifier:
+    """A version never changes, so a script that predicts again need not load its networks again."""
+    classifier = Classifier(folder)
     if any(member.needs_keras for member in classifier.members):
         load_keras()
-    return Opened(version, folder, classifier)
+    return classifier
 
 
 def known_modalities(classifier: Classifier) -> set[str | None]:
@@ -58,8 +66,11 @@ def decoded(classifier: Classifier, found: Found) -> Iterator[tuple[list[Sample]
                 yield sample, result[0]
 
     pairs = usable()
-    while batch := list(islice(pairs, CHUNK)):
-        yield [sample for sample, _ in batch], np.stack([image for _, image in batch])
+    with ThreadPoolExecutor(1) as ahead:  # the next batch is decoded while this one is used
+        coming = ahead.submit(list, islice(pairs, CHUNK))
+        while batch := coming.result():
+            coming = ahead.submit(list, islice(pairs, CHUNK))
+            yield [sample for sample, _ in batch], np.stack([image for _, image in batch])
 
 
 def classify(classifier: Classifier, found: Found) -> tuple[list[Sample], np.ndarray]:

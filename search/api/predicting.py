@@ -51,13 +51,14 @@ def predict(
 
     samples = identify(samples, patient, need_patients=level == "patient")
     table = pd.DataFrame({"sample": samples, "level": [level or _own_level(sample) for sample in samples]})
-    answers = []
+    answers, here = [], str(Path.cwd())
     for row_level in table["level"].unique():
         rows = table[table["level"] == row_level]
         units, _ = pd.factorize(pd.Series([_unit(sample, row_level) for sample in rows["sample"]]))
         members = rows["sample"].groupby(units).agg(list)
         pooled = pool(probabilities[rows.index], units, classifier.manifest["pooling"])
-        columns = {"path": [_path(unit, level) for unit in members], **classifier.columns(pooled, row_level)}
+        names = [_path(unit, level, here) for unit in members]
+        columns = {"path": names, **classifier.columns(pooled, row_level)}
         patients = {"patient": [unit[0].patient for unit in members]} if row_level == "patient" else {}
         answers.append(pd.DataFrame(columns | patients))
     return Predicted(pd.concat(answers, ignore_index=True).fillna({"patient": ""}), found.excluded)
@@ -92,8 +93,10 @@ def _unit(sample: Sample, level: Level) -> str:
     return pooled or f"{sample.path}\n{sample.frame}"
 
 
-def _path(samples: list[Sample], level: Level | None) -> str:
-    """The user's file, or the deepest folder that holds them all; relative to the working folder if in it."""
-    tile = len(samples) == 1 and level == "image"
-    path = samples[0].path if tile else Path(os.path.commonpath({sample.source for sample in samples}))
-    return str(path.relative_to(Path.cwd()) if path.is_relative_to(Path.cwd()) else path)
+def _path(samples: list[Sample], level: Level | None, here: str) -> str:
+    """The user's file, or the deepest folder that holds them all; relative to `here` if in it."""
+    if len(samples) == 1:
+        path = str(samples[0].path if level == "image" else samples[0].source)
+    else:
+        path = os.path.commonpath({sample.source for sample in samples})
+    return "." if path == here else path.removeprefix(here.rstrip(os.sep) + os.sep)

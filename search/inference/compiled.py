@@ -12,8 +12,9 @@ sys.modules.setdefault("openvino_telemetry", None)  # type: ignore[arg-type]
 
 import openvino  # noqa: E402
 
-BATCH_PIXELS = 32_768
-"""Few enough for a batch's feature maps to stay in one core's cache."""
+BATCH_PIXELS = 131_072
+LARGEST_BATCH = 16
+"""Larger batches are no faster, and are harder to share among many cores."""
 FEW = 4
 """Up to this many images run one by one on all cores. More run a batch a core."""
 SETTINGS = {
@@ -34,7 +35,7 @@ class Compiled:
 
     def __call__(self, images: np.ndarray) -> np.ndarray:
         """(n, classes) probabilities for uint8 (n, image_size, image_size, 3)."""
-        full = max(1, BATCH_PIXELS // self.image_size**2)
+        full = min(max(1, BATCH_PIXELS // self.image_size**2), LARGEST_BATCH)
         size, hint = (1, "LATENCY") if len(images) <= FEW else (full, "THROUGHPUT")
         plan = self._plan(size, hint)
         # Twice as many as run at once, so that no core waits for Python to hand it a batch.

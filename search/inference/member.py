@@ -1,5 +1,6 @@
 """One trial's networks, run as their compiled graph where that is the faster way, and else by Keras."""
 
+import threading
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
@@ -89,6 +90,8 @@ class Member:
 class _Plain:
     """The average of the folds, on Keras's own back end and device."""
 
+    _lock = threading.Lock()  # on JAX, a call takes the weights away from the network until it returns
+
     def __init__(self, frozen: "keras.Model | None", folds: "list[keras.Model]") -> None:
         import keras
 
@@ -101,7 +104,8 @@ class _Plain:
     def __call__(self, images: np.ndarray) -> np.ndarray:
         size = max(1, KERAS_BATCH_PIXELS // self.image_size**2)
         batches = (images[start : start + size].astype(np.float32) for start in range(0, len(images), size))
-        return np.concatenate([self._run(batch) for batch in batches])
+        with self._lock:
+            return np.concatenate([self._run(batch) for batch in batches])
 
 
 def _keras_has_gpu() -> bool:
