@@ -1,6 +1,7 @@
 """Failures that a user can act on. The command prints their message and exits with their code."""
 
 import difflib
+import re
 from collections.abc import Iterable
 
 
@@ -14,6 +15,10 @@ class InputError(SearchError):
     """A file, option or setting is wrong; the message says which, and what to do."""
 
     exit_code = 2
+
+
+class NoModel(SearchError):
+    """Every trial has ended, and none is complete."""
 
 
 def nearest(name: str, valid: Iterable[str]) -> str:
@@ -32,5 +37,8 @@ def some(items: Iterable[object], limit: int = 5) -> str:
 
 
 def first_line(error: Exception) -> str:
-    """Another library's failure, in few enough words to quote."""
-    return f"{type(error).__name__}: " + str(error).strip().partition("\n")[0]
+    """Another library's failure, in few enough words to quote, and without the password of any URL in it."""
+    line = str(error).strip().partition("\n")[0]
+    return f"{type(error).__name__}: " + re.sub(
+        r"(://[^:/\s]*:)\S+(?=@)|(password=)[^&\s]+", r"\1\2***", line
+    )

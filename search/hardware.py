@@ -1,10 +1,13 @@
 """What this machine offers."""
 
+import os
 from contextlib import suppress
+from dataclasses import dataclass
 from pathlib import Path
 
 import joblib
 import psutil
+import pynvml
 
 
 def cores() -> int:
@@ -24,3 +27,22 @@ def memory_bytes() -> int:
     with suppress(OSError, ValueError):
         return min(int(Path("/sys/fs/cgroup/memory.max").read_text()), psutil.virtual_memory().total)
     return psutil.virtual_memory().total
+
+
+@dataclass(frozen=True)
+class Gpu:
+    memory_bytes: int
+    bfloat16: bool
+
+
+def gpus() -> list[Gpu]:
+    """Those that NVIDIA's driver reports, as Ray finds them, unless CUDA_VISIBLE_DEVICES hides them all."""
+    found: list[Gpu] = []
+    if os.environ.get("CUDA_VISIBLE_DEVICES") in ("", "-1", "NoDevFiles"):
+        return found
+    with suppress(pynvml.NVMLError):
+        pynvml.nvmlInit()
+        for device in map(pynvml.nvmlDeviceGetHandleByIndex, range(pynvml.nvmlDeviceGetCount())):
+            generation, _ = pynvml.nvmlDeviceGetCudaComputeCapability(device)
+            found.append(Gpu(pynvml.nvmlDeviceGetMemoryInfo(device).total, bfloat16=generation >= 8))
+    return found

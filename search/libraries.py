@@ -8,6 +8,7 @@ import sys
 DEFAULTS = {
     "MLFLOW_DISABLE_TELEMETRY": "true",
     "MLFLOW_ENABLE_ARTIFACTS_PROGRESS_BAR": "false",
+    "MLFLOW_HTTP_REQUEST_MAX_RETRIES": "3",  # or a server that is down is waited on for four minutes
     "MLFLOW_LOGGING_LEVEL": "ERROR",
     "MLFLOW_SUPPRESS_PRINTING_URL_TO_STDOUT": "true",
     "HF_HUB_DISABLE_TELEMETRY": "1",
@@ -24,7 +25,8 @@ DEFAULTS = {
     "TUNE_GLOBAL_CHECKPOINT_S": "1000000",  # the study is the record; Tune's snapshots are never read
     "TF_CPP_MIN_LOG_LEVEL": "3",
     "TF_ENABLE_ONEDNN_OPTS": "1",  # off by default on some AMD processors, where it is half again as fast
-    "TF_FORCE_GPU_ALLOW_GROWTH": "true",
+    "TF_FORCE_GPU_ALLOW_GROWTH": "true",  # these two let trials share a GPU
+    "XLA_PYTHON_CLIENT_PREALLOCATE": "false",
 }
 
 

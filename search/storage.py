@@ -3,6 +3,8 @@
 import csv
 import hashlib
 import json
+import os
+import shutil
 import uuid
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
@@ -15,19 +17,33 @@ FORMAT = 1
 
 
 @contextmanager
-def atomic(path: Path) -> Iterator[Path]:
-    """Yield a scratch path with the same suffix, which replaces `path` if the block succeeds."""
+def atomic(path: Path, *, durable: bool = False) -> Iterator[Path]:
+    """Yield a scratch path with the same suffix, which replaces `path` if the block succeeds.
+
+    What cannot be made again is `durable`: it reaches the disk first, so that a power cut cannot empty it.
+    """
     path.parent.mkdir(parents=True, exist_ok=True)
     scratch = path.with_name(f".{uuid.uuid4().hex}{path.suffix}")
     try:
         yield scratch
+        if durable:
+            with scratch.open("rb+") as file:
+                os.fsync(file)
         scratch.replace(path)
     finally:
         scratch.unlink(missing_ok=True)
 
 
+def remove(path: Path) -> None:
+    """A file or a folder, if it is still there."""
+    if path.is_dir():
+        shutil.rmtree(path, ignore_errors=True)
+    else:
+        path.unlink(missing_ok=True)
+
+
 def write_json(path: Path, content: dict[str, Any]) -> None:
-    with atomic(path) as scratch:
+    with atomic(path, durable=True) as scratch:
         scratch.write_text(json.dumps({"format": FORMAT, **content}, indent=1), encoding="utf-8")
 
 

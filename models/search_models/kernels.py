@@ -1,23 +1,47 @@
 """Everything that is specific to a back end. It changes how fast a network runs, never its weights."""
 
+import ctypes
+import gc
+import time
 from collections.abc import Callable
+from contextlib import suppress
+from statistics import median
 from typing import Any
 
 import keras
 import numpy as np
 
-TrainStep = Callable[[np.ndarray, np.ndarray, np.ndarray], float]
-"""Takes inputs, integer labels and loss weights; updates the network and gives the batch's loss."""
+TrainStep = Callable[[Any, np.ndarray, np.ndarray, float], Any]
+"""Takes inputs, integer labels, loss weights and a learning rate; updates the network and gives the loss."""
+XLA_AFTER_SECONDS = 20
+"""About what compiling takes. A trial that is over sooner could not have gained from it."""
+TIMED_STEPS = 10
 
 ON_TENSORFLOW = keras.backend.backend() == "tensorflow"
 if ON_TENSORFLOW:
     import tensorflow as tf
+else:
+    import jax
 
 
 def gpu_count() -> int:
     if ON_TENSORFLOW:
         return len(tf.config.list_physical_devices("GPU"))
     return sum(device.startswith("gpu") for device in keras.distribution.list_devices())
+
+
+def traced(function: Callable[..., Any]) -> Callable[..., Any]:
+    """A function of Keras's operations, run as one graph for each shape of its arguments."""
+    return tf.function(function, autograph=False) if ON_TENSORFLOW else jax.jit(function)
+
+
+def release_memory() -> None:
+    """Between trials: forget the networks that are gone, and give their memory back to the system."""
+    gc.collect()
+    if not ON_TENSORFLOW:
+        jax.clear_caches()
+    with suppress(OSError, AttributeError):
+        ctypes.CDLL("libc.so.6").malloc_trim(0)
 
 
 class FusedBatchNormalization(keras.layers.BatchNormalization):
@@ -98,19 +122,50 @@ def train_step(network: keras.Model, optimizer: keras.Optimizer) -> TrainStep:
     """A step that is traced once, for as long as the batch keeps its shape."""
     optimizer.build(network.trainable_variables)
     loss = keras.losses.SparseCategoricalCrossentropy()
-    if not ON_TENSORFLOW:
-        network.compile(optimizer, loss)
-        return lambda *batch: float(network.train_on_batch(*batch))
 
-    @tf.function(autograph=False)
-    def step(inputs: Any, labels: Any, weights: Any) -> Any:
+    def stock_step(inputs: Any, labels: Any, weights: Any, rate: Any) -> Any:
+        optimizer.learning_rate.assign(rate)
+        network.reset_metrics()
+        return network.train_on_batch(inputs, labels, weights)
+
+    def step(inputs: Any, labels: Any, weights: Any, rate: Any) -> Any:
+        optimizer.learning_rate.assign(rate)
         with tf.GradientTape() as tape:
             fit = loss(labels, network(inputs, training=True), weights)
             total = sum(network.losses, fit)
         optimizer.apply(tape.gradient(total, network.trainable_variables), network.trainable_variables)
         return total
 
-    return lambda *batch: float(step(*batch))
+    if not ON_TENSORFLOW:
+        network.compile(optimizer, loss, jit_compile=True)
+        return stock_step
+    run = traced(step)
+    if gpu_count():  # on a processor, XLA is slower than oneDNN
+        run = Race(run, tf.function(step, autograph=False, jit_compile=True))
+    return lambda inputs, labels, weights, rate: run(inputs, labels, weights, np.array(rate, np.float32))
+
+
+class Race:
+    """Runs the plain step at first. If training lasts, it times a few steps of each and keeps the faster."""
+
+    def __init__(self, plain: Callable[..., Any], compiled: Callable[..., Any]) -> None:
+        self._times: dict[Callable[..., Any], list[float]] = {plain: [], compiled: []}
+        self._plain, self._begins = plain, time.monotonic() + XLA_AFTER_SECONDS
+        self.winner: Callable[..., Any] | None = None
+
+    def __call__(self, *batch: Any) -> Any:
+        if self.winner or time.monotonic() < self._begins:
+            return (self.winner or self._plain)(*batch)
+        step, started = min(self._times, key=lambda step: len(self._times[step])), time.monotonic()
+        try:
+            loss = float(step(*batch))
+        except tf.errors.OpError:  # XLA lacks some operations, such as cuDNN's LSTM
+            self.winner = self._plain
+            return self._plain(*batch)
+        self._times[step].append(time.monotonic() - started)
+        if min(map(len, self._times.values())) == TIMED_STEPS:
+            self.winner = min(self._times, key=lambda step: median(self._times[step]))
+        return loss
 
 
 def forward(network: keras.Model) -> Callable[[np.ndarray], np.ndarray]:

@@ -1,24 +1,27 @@
-"""Looking at what a workspace and the registry hold, and copying a space for editing."""
+"""Looking at what a workspace and the registry hold."""
 
-import shutil
 from collections.abc import Iterator
 from contextlib import contextmanager
 from datetime import datetime
 from pathlib import Path
+from typing import Literal
 
 from pydantic import BaseModel
 
 from search.api.results import Result
+from search.api.stored import stored_result
 from search.errors import InputError, nearest
 from search.promotion.history import History, Move
 from search.scoring.scores import Estimate
 from search.space.parameters import Values
-from search.space.shipped import SPACES
 from search.storage import read_json
 from search.tracking import registry, store
 from search.tracking.ui import address_of, serving
+from search.trials.course import Course
 from search.trials.stored import StoredSearch
 from search.workspace import SearchFolder, Workspace
+
+State = Literal["running", "stopped", "finished"]
 
 
 class SearchRow(BaseModel, frozen=True):
@@ -26,6 +29,7 @@ class SearchRow(BaseModel, frozen=True):
     started: datetime
     data: str
     metric: str
+    state: State
     test: Estimate | None
     model: str | None
     """These two are None until it has finished."""
@@ -51,6 +55,8 @@ class TrialRow(BaseModel, frozen=True):
 
 
 class ShownSearch(BaseModel, frozen=True):
+    name: str
+    state: State
     result: Result | None
     trials: list[TrialRow]
     """Best first."""
@@ -66,16 +72,18 @@ class ShownModel(BaseModel, frozen=True):
     moves: list[Move]
 
 
+@store.reporting_faults()
 def listing(workspace: str | Path = "searches") -> Listing:
     rows = []
     for folder in Workspace(workspace).searches():
-        record, result = read_json(folder.record), _result(folder)
+        record, result = read_json(folder.record), stored_result(folder)
         rows.append(
             SearchRow(
                 name=folder.name,
                 started=datetime.fromtimestamp(record["started"]).astimezone(),
                 data=record["data"]["name"],
                 metric=record["metric"],
+                state=_state(folder),
                 test=result.test[result.metric] if result else None,
                 model=result.model.uri if result else None,
             )
@@ -84,13 +92,19 @@ def listing(workspace: str | Path = "searches") -> Listing:
     return Listing(searches=rows, models=[ModelRow(name=one.name, aliases=one.aliases) for one in models])
 
 
+@store.reporting_faults()
 def show(name: str, workspace: str | Path = "searches") -> ShownSearch | ShownModel:
     """A search of the workspace, or else a registered model."""
     searches = {folder.name: folder for folder in Workspace(workspace).searches()}
     if name in searches:
         outcomes = StoredSearch(searches[name]).study.ranked()
-        trials = [TrialRow(**vars(one), params=one.searched) for one in outcomes]
-        return ShownSearch(result=_result(searches[name]), trials=trials)
+        state = _state(searches[name])
+        cut_short = {"state": "running" if state == "running" else "interrupted"}
+        trials = [
+            TrialRow(**vars(one) | (cut_short if one.state == "running" else {}), params=one.searched)
+            for one in outcomes
+        ]
+        return ShownSearch(name=name, state=state, result=stored_result(searches[name]), trials=trials)
     client = store.connect()
     try:
         version = registry.resolve(client, name)
@@ -120,15 +134,7 @@ def ui(
         yield address_of(base, experiment.experiment_id if experiment else None)
 
 
-def init(space: str, out: str | Path | None = None) -> Path:
-    """Copy a built-in space, by default into the working folder. Nothing is overwritten."""
-    source = SPACES.find(space)
-    target = Path(out or source.name)
-    if target.exists():
-        raise InputError(f"{target} already exists. Choose another name with --out.")
-    target.parent.mkdir(parents=True, exist_ok=True)
-    return Path(shutil.copyfile(source, target))
-
-
-def _result(folder: SearchFolder) -> Result | None:
-    return Result.model_validate(read_json(folder.result)) if folder.result.exists() else None
+def _state(folder: SearchFolder) -> State:
+    if folder.is_running:
+        return "running"
+    return "finished" if Course.open(folder, StoredSearch(folder).plan, 0).finished else "stopped"

@@ -1,10 +1,8 @@
 """After the last trial: the winner is chosen, exported, and scored once on the test patients."""
 
-import math
-import time
 from collections import Counter
 from collections.abc import Sequence
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 from functools import cached_property
 from pathlib import Path
 from typing import Any
@@ -16,7 +14,7 @@ from search.api.results import Best, EnsembleSummary, LevelScores, MemberSummary
 from search.choosing.choice import Choice, choose
 from search.choosing.judging import Judge
 from search.data.samples import Level
-from search.errors import SearchError
+from search.errors import NoModel
 from search.inference import MANIFEST, MET
 from search.inference.classifier import Classifier
 from search.scoring.metrics import sign
@@ -24,9 +22,11 @@ from search.scoring.scores import Predictions, score
 from search.space.recipe import Recipe
 from search.splits.cohort import TEST
 from search.splits.splitting import patient_names
-from search.storage import atomic, write_json
+from search.storage import atomic, digest, write_json
+from search.training.clock import Allowance
 from search.training.export import export_member
-from search.trials.plan import CLOSING_SECONDS
+from search.training.records import Task, Trial
+from search.training.trial import refit
 from search.trials.stored import StoredSearch, StoredTrial
 from search.workspace import Workspace
 
@@ -39,7 +39,9 @@ class Finisher:
     search: StoredSearch
     trials: Sequence[StoredTrial]
     """This search's, and those of the searches that it draws on."""
-    deadline: float = math.inf
+    task: Task
+    member_seconds: float
+    """The time that an ensemble's members may take to be made ready and tested."""
 
     @cached_property
     def complete(self) -> list[StoredTrial]:
@@ -61,7 +63,7 @@ class Finisher:
         """Of the complete trials."""
         if not self.complete:
             causes = Counter(trial.outcome.reason or "over the limits" for trial in self.trials).most_common()
-            raise SearchError("No trial gave a model." + "".join(f"\n  {n} × {cause}" for cause, n in causes))
+            raise NoModel("No trial gave a model." + "".join(f"\n  {n} × {cause}" for cause, n in causes))
         return np.stack([trial.out_of_fold() for trial in self.complete])
 
     @cached_property
@@ -81,19 +83,23 @@ class Finisher:
         )
 
     @cached_property
-    def _seconds_for_members(self) -> float:
-        return self.deadline - time.time() - CLOSING_SECONDS
+    def identity(self) -> str:
+        """Equal whenever this search ends with the same model."""
+        winner = self.choice.winner
+        names = [self.complete[member].name for member in winner.members]
+        return digest(self.search.record["started"], names, winner.combination)
 
     def _fits(self, members: Sequence[int]) -> bool:
         sizes = [size for member in members if (size := self.complete[member].outcome.size)]
         seconds = sum(self.search.plan.member_seconds(size.served_work) for size in sizes)
+        seconds += self.prepared.space.refit_share * sum(
+            self.complete[one].outcome.seconds for one in members
+        )
         parameters, latency = (
             sum(size.served_parameters for size in sizes),
             sum(size.latency_ms for size in sizes),
         )
-        return seconds <= self._seconds_for_members and not self.prepared.space.limits.broken(
-            parameters, latency
-        )
+        return seconds <= self.member_seconds and not self.prepared.space.limits.broken(parameters, latency)
 
     def best(self) -> Best:
         trial = self.complete[self.choice.best]
@@ -122,10 +128,8 @@ class Finisher:
         dataset, space, winner = self.prepared.split.dataset, self.prepared.space, self.choice.winner
         packages, members = set(), []
         for number, trial in enumerate(self.complete[member] for member in winner.members):
-            folds = range(space.splits.folds)
-            weights = [trial.search.folder.weights(trial.outcome.number, fold) for fold in folds]
             packages |= export_member(
-                trial.values, len(dataset.table.classes), weights, folder / f"member-{number}"
+                trial.values, len(dataset.table.classes), self._weights(trial), folder / f"member-{number}"
             )
             recipe = Recipe.of(trial.values)
             members.append(
@@ -153,6 +157,13 @@ class Finisher:
         write_json(folder / MANIFEST, manifest)
         write_json(folder / MET, self._met(workspace))
         return packages
+
+    def _weights(self, trial: StoredTrial) -> list[Path]:
+        """Of the networks that a member averages."""
+        folder, number = trial.search.folder, trial.outcome.number
+        if self.task.refit:
+            return [refit(replace(self.task, folder=folder), Trial(number, trial.values, Allowance()))]
+        return [folder.weights(number, fold) for fold in range(self.prepared.space.splits.folds)]
 
     def _met(self, workspace: Workspace) -> dict[str, Any]:
         """Keyed hashes of the patients and images on each side, for telling later which ones are new."""

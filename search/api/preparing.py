@@ -3,15 +3,16 @@
 import time
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property, partial
+from functools import cached_property
 from pathlib import Path
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 
 from search.api.progress import Progress
 from search.api.results import Checked, Unsplittable, summarise
 from search.api.sources import inherit, shared_samples
+from search.cache import Cache
 from search.choosing import calibration
 from search.data import dataset, synthetic
 from search.data.dataset import DataOptions, Dataset
@@ -22,7 +23,8 @@ from search.space.schema import Space
 from search.splits import folds
 from search.splits.cohort import TEST, Cohort
 from search.splits.splitting import Split, TooFewPatients, split, unsplit
-from search.trials import planning
+from search.trials import planning, survey
+from search.trials.machines import Machine
 from search.trials.stored import StoredSearch
 from search.workspace import Workspace
 
@@ -45,27 +47,56 @@ class Prepared:
         return self.split.cohort.take(self.used)
 
 
+@dataclass(frozen=True)
+class Request:
+    """What `check` and `run` are asked, with the space loaded and whatever its sources lend it."""
+
+    space: Space
+    data: DataOptions
+    sources: Sequence[StoredSearch]
+    workspace: Workspace
+    address: str | None
+
+    @classmethod
+    def of(
+        cls,
+        space: str | Path,
+        data: DataOptions | None,
+        settings: Mapping[str, Any] | None,
+        sources: Sequence[str],
+        workspace: str | Path,
+        address: str | None,
+    ) -> Self:
+        place = Workspace(workspace)
+        loaded = load_space(space, settings or {}, Cache(place).remembered)
+        earlier = [StoredSearch(place.find(source)) for source in dict.fromkeys(sources)]
+        return cls(*inherit(loaded, data or DataOptions(), earlier), earlier, place, survey.cluster(address))
+
+
 def check(
     space: str | Path,
     data: DataOptions | None = None,
     *,
     settings: Mapping[str, Any] | None = None,
     sources: Sequence[str] = (),
+    address: str | None = None,
     workspace: str | Path = "searches",
     progress: Progress | None = None,
 ) -> Checked | Unsplittable:
     """Read and audit the data, and give the splits and the plan that `run` would use. Nothing is trained."""
-    loaded, place = load_space(space, settings or {}), Workspace(workspace)
-    earlier = [StoredSearch(place.find(source)) for source in sources]
-    loaded, data = inherit(loaded, data or DataOptions(), earlier)
-    read = read_data(loaded, data, place, progress or Progress())
-    try:
-        with place.sides() as known:
-            divided = split(read, loaded.splits, known)
-    except TooFewPatients as error:
-        whole = Split(read, unsplit(read), {}, own_test=False, notes=())
-        return Unsplittable(data=summarise(whole, synthetic=data.data is None), problem=str(error))
-    return prepare(loaded, divided, data, earlier, time.time()).checked
+    request = Request.of(space, data, settings, sources, workspace, address)
+    with Cache(request.workspace).using():
+        machine = survey.machine(request.space, request.workspace, request.address)
+        read = read_data(request, progress or Progress())
+        try:
+            with request.workspace.sides() as known:
+                divided = split(read, request.space.splits, known)
+        except TooFewPatients as error:
+            whole = Split(read, unsplit(read), {}, own_test=False, notes=())
+            return Unsplittable(
+                data=summarise(whole, synthetic=request.data.data is None), problem=str(error)
+            )
+        return prepare(request, divided, machine, time.time()).checked
 
 
 def _limited(space: Space, data: DataOptions, spent: float) -> Space:
@@ -78,7 +109,8 @@ def _limited(space: Space, data: DataOptions, spent: float) -> Space:
     return space.model_copy(update={"time": f"{DEFAULT_MINUTES + spent // 60:.0f}m"})
 
 
-def read_data(space: Space, options: DataOptions, workspace: Workspace, progress: Progress) -> Dataset:
+def read_data(request: Request, progress: Progress) -> Dataset:
+    space, options, workspace = request.space, request.data, request.workspace
     if options.data is not None:
         root = Path(options.data).expanduser().resolve()
     elif options.labels or options.label_column:
@@ -99,15 +131,12 @@ def read_data(space: Space, options: DataOptions, workspace: Workspace, progress
     )
 
 
-def prepare(
-    space: Space, divided: Split, options: DataOptions, sources: Sequence[StoredSearch], started: float
-) -> Prepared:
-    from search.trials import survey  # it imports Keras, which loading the space has done quietly
-
+def prepare(request: Request, divided: Split, machine: Machine, started: float) -> Prepared:
+    space, options, sources = request.space, request.data, request.sources
     cohort, dataset = divided.cohort, divided.dataset
     level = _level(space, cohort, dataset.table.level)
     aim = calibration.aim(space.metric, space.decision, dataset.table.classes, dataset.table.ordered)
-    survey.fetch_weights(space, len(aim.classes))
+    cost_of = survey.costs(space, len(aim.classes), Cache(request.workspace))
     space = _limited(space, options, time.time() - started)
 
     rng = np.random.default_rng(space.splits.split_seed)
@@ -118,11 +147,9 @@ def prepare(
         allowed = folds.rank_within(cohort.groups, rng) < (space.images_per_patient or len(cohort))
         allowed |= folds.rank_within(kinds, rng) == 0
     sides = [np.flatnonzero(allowed & side) for side in (cohort.folds[0] != TEST, cohort.folds[0] == TEST)]
-    scans = any(sample.modality not in (None, "SM") for sample in dataset.samples)
+    scans = any(sample.is_scan for sample in dataset.samples)
     work = planning.Workload(len(sides[0]), len(sides[1]), dataset.store.size, scans)
-    plan = planning.make(
-        space, survey.machine(), partial(survey.cost, len(aim.classes)), work, time.time() - started
-    )
+    plan = planning.make(space, machine, cost_of, work, time.time() - started)
     if sources:
         plan = plan.model_copy(
             update={"training_images": work.training_images, "test_images": work.test_images}

@@ -1,7 +1,10 @@
 """What a caller can watch while work goes on."""
 
+from collections.abc import Sequence
+
 from search.api.results import Checked
 from search.trials.conductor import Listener
+from search.trials.study import Outcome
 
 
 class Progress(Listener):
@@ -10,3 +13,6 @@ class Progress(Listener):
     def say(self, line: str) -> None: ...
 
     def planned(self, name: str, checked: Checked) -> None: ...
+
+    def resumed(self, outcomes: Sequence[Outcome], elapsed: float) -> None:
+        """The search has these trials already, and has used this many seconds of its time."""

@@ -45,6 +45,7 @@ class PromotionRefused(SearchError):
         self.promotion = promotion
 
 
+@store.reporting_faults()
 def promote(
     model: str,
     *,
@@ -83,6 +84,7 @@ def promote(
     return Promotion(model=name, version=number, checks=checks, move=move)
 
 
+@store.reporting_faults()
 def rollback(model: str, *, reason: str = "") -> Move:
     """Undo the last move of the champion alias that still stands."""
     client = store.connect()
@@ -108,7 +110,7 @@ def _compare(candidate: Opened, champion: Opened, policy: Policy, workspace: Wor
     if set(ours.classes) != set(theirs.classes):
         return refusal(f"Its classes ({some(ours.classes)}) are not the champion's ({some(theirs.classes)}).")
     folder = SearchFolder(workspace.path / candidate.version.tags["search"])
-    if not folder.record.exists() or read_json(folder.record)["run_id"] != candidate.version.run_id:
+    if not folder.record.exists() or read_json(folder.record).get("run_id") != candidate.version.run_id:
         return refusal(
             f"Its test patients cannot be found: its search, '{folder.name}', is not in this workspace."
         )

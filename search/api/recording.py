@@ -2,17 +2,23 @@
 
 import platform
 import time
+import uuid
+from collections.abc import Mapping
 from importlib.metadata import version
 from pathlib import Path
+from typing import Any
 
-from search.api.preparing import Prepared
+from search.api.preparing import Prepared, Request
 from search.api.results import LevelScores, Result
 from search.api.sources import code_digests
-from search.data.dataset import DataOptions
+from search.api.stored import stored_options
+from search.data import inventory
+from search.phrases import settings
 from search.splits.cohort import TEST
 from search.splits.splitting import patient_names
 from search.storage import write_csv, write_json
 from search.tracking.runs import SearchRun
+from search.trials.stored import StoredSearch
 from search.workspace import SearchFolder, Workspace
 
 LIBRARIES = (
@@ -28,56 +34,50 @@ LIBRARIES = (
 COLUMNS = ("source", "path", "frame", "slide", "patient", "pseudonym", "label", "fold")
 
 
-def record(
-    folder: SearchFolder,
-    workspace: Workspace,
-    prepared: Prepared,
-    tracked: SearchRun,
-    data: DataOptions,
-    model: str,
-    seed: int,
-) -> None:
-    dataset, checked = prepared.split.dataset, prepared.checked
-    space = prepared.space.model_dump(mode="json")
-    versions = {"python": platform.python_version()} | {name: version(name) for name in LIBRARIES}
-    tables = [str(Path(table).resolve()) for table in data.labels]
-    request = {
-        "space": space,
-        "options": {**vars(data), "data": data.data and str(dataset.root), "labels": tables},
+def record(folder: SearchFolder, request: Request, prepared: Prepared, choices: Mapping[str, Any]) -> None:
+    """`choices` holds the `seed`, the `model`'s name and the `study_url`."""
+    dataset = prepared.split.dataset
+    entries = {
+        "id": uuid.uuid4().hex,
+        "space": prepared.space.model_dump(mode="json"),
+        "options": stored_options(request.data),
+        "sources": [source.folder.name for source in request.sources],
         "started": time.time(),
-        "seed": seed,
-        "model": model,
-        "run_id": tracked.id,
-        "versions": versions,
+        "versions": {"python": platform.python_version()} | {name: version(name) for name in LIBRARIES},
         "code": code_digests(prepared.space),
         "pixels": dataset.store.path.name,
     }
-    write_json(folder.record, request | checked.model_dump(mode="json"))
+    write_json(folder.record, {**entries, **choices, **prepared.checked.model_dump(mode="json")})
     prepared.cohort.save(folder.cohort)
-    _write_samples(folder.samples, prepared, workspace)
+    inventory.save(dataset, folder.inventory)
+    _write_samples(folder.samples, prepared, request.workspace)
 
-    tracked.client.log_dict(tracked.id, space, "space.json")
-    tracked.client.log_dict(tracked.id, checked.plan.model_dump(), "plan.json")
-    facts = checked.data.model_dump(include={"fingerprint", "images", "patients"})
+
+def log_request(tracked: SearchRun, search: StoredSearch) -> None:
+    stored = search.record
+    tracked.client.log_dict(tracked.id, stored["space"], "space.json")
+    tracked.client.log_dict(tracked.id, stored["plan"], "plan.json")
     tracked.log(
-        {"seed": seed, "metric": checked.metric, "level": checked.level, **dict(prepared.space.splits)}
-        | {f"data.{name}": value for name, value in facts.items()}
-        | {f"version.{name}": number for name, number in versions.items()}
+        {name: stored[name] for name in ("seed", "metric", "level")}
+        | dict(search.space.splits)
+        | {f"data.{name}": stored["data"][name] for name in ("fingerprint", "images", "patients")}
+        | {f"version.{name}": number for name, number in stored["versions"].items()}
     )
 
 
 def log_result(tracked: SearchRun, result: Result) -> None:
-    params = {"best_trial": result.best.name} | {
-        f"best.{name}": value for name, value in result.best.params.items()
+    """The winner goes into tags: MLflow lets no parameter change, and extending a search may change it."""
+    tags = {
+        "best_trial": result.best.name,
+        "best_params": settings(result.best.params),
+        "ensemble": result.ensemble if result.ensemble and result.ensemble.registered else "none",
     }
-    if result.ensemble and result.ensemble.registered:
-        params["ensemble"] = str(result.ensemble)
     metrics = _flat(result.levels[result.level])
     for level, scores in result.levels.items():
         metrics |= {
             f"{level}/{name}": value for name, value in _flat(scores).items() if result.metric in name
         }
-    tracked.log(params, metrics)
+    tracked.log(metrics=metrics, tags=tags)
 
 
 def _write_samples(path: Path, prepared: Prepared, workspace: Workspace) -> None:

@@ -1,7 +1,6 @@
 """Earlier searches whose trials join this one's: `--from`."""
 
 from collections.abc import Sequence
-from pathlib import Path
 
 import numpy as np
 
@@ -39,22 +38,21 @@ def inherit(space: Space, options: DataOptions, sources: Sequence[StoredSearch])
 
 def code_digests(space: Space) -> dict[str, str]:
     """Of the files that hold a user's own models, which are built again to be exported."""
-    files = (Path(model.rpartition(":")[0]) for model in space.model if ":" in model)
-    return {str(file): digest(file.read_bytes()) for file in files if file.exists()}
+    return {str(file): digest(file.read_bytes()) for file in space.model_files if file.exists()}
 
 
 def shared_samples(divided: Split, space: Space, sources: Sequence[StoredSearch]) -> np.ndarray:
     """The positions of the samples that the sources used, which must be the same, in the same folds."""
     used = np.flatnonzero(np.isin(divided.cohort.rows, sources[0].cohort.rows))
     for source in sources:
-        if difference := _difference(source, divided, space, used):
+        if difference := difference_of(source, divided, space, used):
             raise InputError(
                 f"The trials of '{source.folder.name}' cannot be combined with these: {difference}."
             )
     return used
 
 
-def _difference(source: StoredSearch, divided: Split, space: Space, used: np.ndarray) -> str | None:
+def difference_of(source: StoredSearch, divided: Split, space: Space, used: np.ndarray) -> str | None:
     dataset, theirs = divided.dataset, source.record["data"]
     if list(theirs["classes"]) != list(dataset.table.classes):
         return f"its classes are {', '.join(theirs['classes'])}, not {', '.join(dataset.table.classes)}"

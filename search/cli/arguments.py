@@ -35,6 +35,14 @@ def parser() -> ArgumentParser:
 
     _search_options(_command(commands, "check", "read and audit the data, and show the splits and the plan"))
 
+    resume = _command(commands, "resume", "go on with a search that was stopped, or extend a finished one")
+    resume.add_argument("name", metavar="NAME", help="as `search list` shows it")
+    resume.add_argument("--time", metavar="10m", help="go on for this long, in place of what was left")
+    resume.add_argument("--trials", type=int, metavar="N", help="go on for this many more")
+    resume.add_argument("--data", metavar="PATH", help="where the data is now, if it has moved")
+    resume.add_argument("--labels", nargs="+", default=[], metavar="TABLE", help="likewise its tables")
+    _address_option(resume)
+
     predict = _command(commands, "predict", "classify images, slides or DICOM scans")
     _model_options(predict)
     predict.add_argument("--out", metavar="FILE.csv", help="default: standard output")
@@ -67,6 +75,9 @@ def parser() -> ArgumentParser:
     init = _command(commands, "init", "copy a built-in space for editing")
     init.add_argument("space", metavar="SPACE", help="such as auto or papers/nsrme")
     init.add_argument("--out", metavar="FILE.yaml", help="default: its name, in the working folder")
+    cache = _command(commands, "cache", "show, limit or clear the workspace's cache")
+    cache.add_argument("--clear", action="store_true", help="searches and models are kept")
+    cache.add_argument("--limit", type=float, metavar="GB", help="for pixels and tiles, from now on")
     return root
 
 
@@ -127,6 +138,13 @@ def _search_options(command: ArgumentParser) -> None:
         help="an earlier search whose trials compete too",
     )
     _set_option(command, "width=[8,16] or folds=5")
+    _address_option(command)
+
+
+def _address_option(command: ArgumentParser) -> None:
+    command.add_argument(
+        "--address", metavar="HOST:PORT", help="a Ray cluster (default: RAY_ADDRESS, or else this machine)"
+    )
 
 
 def _model_options(command: ArgumentParser) -> None:

@@ -42,6 +42,14 @@ def run_command(arguments: Namespace) -> None:
     _print(arguments, result, partial(summaries.show_result, workspace=Path(arguments.workspace)))
 
 
+def resume_command(arguments: Namespace) -> None:
+    given = {name: getattr(arguments, name) for name in ("trials", "time", "address", "workspace", "started")}
+    with Display(arguments.started) as display:
+        moved = api.DataOptions(arguments.data, arguments.labels)
+        result = api.resume(arguments.name, moved, **given, progress=display)
+    _print(arguments, result, partial(summaries.show_result, workspace=Path(arguments.workspace)))
+
+
 def check_command(arguments: Namespace) -> None:
     with Display(arguments.started) as display:
         checked = api.check(**_search(arguments), progress=display)
@@ -144,6 +152,11 @@ def rollback_command(arguments: Namespace) -> None:
     _print(arguments, api.rollback(arguments.model, reason=arguments.reason), views.show_move)
 
 
+def cache_command(arguments: Namespace) -> None:
+    use = api.cache(clear=arguments.clear, limit_gb=arguments.limit, workspace=arguments.workspace)
+    _print(arguments, use, summaries.show_cache)
+
+
 def init_command(arguments: Namespace) -> None:
     path = str(api.init(arguments.space, arguments.out))
     print(
@@ -173,6 +186,7 @@ def _search(arguments: Namespace) -> dict[str, Any]:
         "data": _data(arguments),
         "settings": limits | parse_overrides(arguments.set),
         "sources": arguments.sources,
+        "address": arguments.address,
         "workspace": arguments.workspace,
     }
 

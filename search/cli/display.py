@@ -2,6 +2,7 @@
 
 import time
 from collections import Counter
+from collections.abc import Sequence
 from typing import Self
 
 from rich.console import Console, Group, RenderableType
@@ -12,7 +13,7 @@ from rich.text import Text
 
 from search.api import Checked, Progress
 from search.cli import summaries
-from search.phrases import clock, settings
+from search.phrases import clock, counted, settings
 from search.training.records import Checkpoint, Report, Trial
 from search.trials.study import Outcome
 
@@ -53,6 +54,16 @@ class Display(Progress):
         summaries.show_start(self._console, name, checked)
         if self._console.is_terminal:
             self._live.start()
+
+    def resumed(self, outcomes: Sequence[Outcome], elapsed: float) -> None:
+        self._started = time.time() - elapsed
+        self._ended.update(outcome.state for outcome in outcomes if outcome.state != "running")
+        cut_short = len(outcomes) - self._ended.total()
+        self.say(f"Going on after {counted(self._ended.total(), 'trial')}; {cut_short} more had begun.")
+
+    def lost(self, number: int) -> None:
+        self._running[number] = "waiting for a worker"
+        self.say(f"The worker of trial {number} died. It goes on from its last finished fold.")
 
     def started(self, trial: Trial) -> None:
         self._running[trial.number] = "starting"

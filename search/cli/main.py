@@ -21,17 +21,17 @@ def main(argv: Sequence[str] | None = None) -> int:
 
         getattr(commands, f"{arguments.command}_command")(arguments)
     except SearchError as error:
-        return _fail(str(error), error.exit_code)
+        return _fail(error, f"Error: {error}", error.exit_code)
     except BrokenPipeError:
         return 0
     except OSError as error:
-        return _fail(f"{error.strerror}: {error.filename}" if error.filename else str(error), 1)
-    except KeyboardInterrupt:
-        print("\nStopped.", file=sys.stderr)
-        return INTERRUPTED
+        cause = f"{error.strerror}: {error.filename}" if error.filename else error.strerror or error
+        return _fail(error, f"Error: {cause}", 1)
+    except KeyboardInterrupt as error:
+        return _fail(error, "\nStopped.", INTERRUPTED)
     return 0
 
 
-def _fail(message: str, code: int) -> int:
-    print(f"Error: {message}", file=sys.stderr)
+def _fail(error: BaseException, message: str, code: int) -> int:
+    print(message, *getattr(error, "__notes__", ()), sep="\n", file=sys.stderr)
     return code

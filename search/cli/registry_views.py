@@ -17,7 +17,7 @@ def show_listing(console: Console, listing: Listing) -> None:
     else:
         table = table_of("search", "started", "data", "test score", "model")
         for row in listing.searches:
-            score = f"{row.metric} {row.test}" if row.test else "not finished"
+            score = f"{row.metric} {row.test}" if row.state == "finished" else row.state
             table.add_row(row.name, f"{row.started:%Y-%m-%d %H:%M}", row.data, score, row.model)
         console.print(table)
     if listing.models:
@@ -37,8 +37,9 @@ def show_search(console: Console, shown: ShownSearch, workspace: Path) -> None:
         console.print(settings(trial.params), style="dim")
     if shown.result:
         show_result(console, shown.result, workspace)
-    else:
-        console.print("This search has not finished.")
+    if shown.state != "finished":
+        advice = f" Go on with: search resume {shown.name}" * (shown.state == "stopped")
+        console.print(f"This search is {shown.state}.{advice}")
 
 
 def show_model(console: Console, shown: ShownModel) -> None:

@@ -9,6 +9,7 @@ from rich import box
 from rich.console import Console
 from rich.table import Table
 
+from search.api.caching import CacheUse
 from search.api.caveats import NOT_SEPARATED
 from search.api.results import Checked, Count, DataSummary, ExcludedFile, Result, Unsplittable, printable
 from search.data.samples import Excluded
@@ -92,6 +93,14 @@ def show_result(console: Console, result: Result, workspace: Path) -> None:
     console.print(f"  search explain {model} {example} --out pictures")
     console.print(f"  search promote {shlex.quote(result.model.name)} --version {result.model.version}")
     console.print("  search ui")
+
+
+def show_cache(console: Console, use: CacheUse) -> None:
+    table = table_of("cache", "GB")
+    for part, gigabytes in use.gigabytes.items():
+        table.add_row(part, f"{gigabytes:.2f}")
+    console.print(table)
+    console.print(f"\nPixels and tiles are limited to {use.limit_gb:g} GB; the least recently used go first.")
 
 
 def _show_data(console: Console, data: DataSummary) -> None:

@@ -1,6 +1,8 @@
 """Checking a space against the hyperparameters that its model families declare."""
 
-from collections.abc import Mapping
+import uuid
+from collections.abc import Callable, Mapping
+from importlib.util import find_spec
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
@@ -15,15 +17,38 @@ from search.space.recipe import Recipe
 from search.space.schema import Space
 from search.space.shipped import SPACES
 
+RESOLVED = {"model", "params", "start"}
+Memory = Callable[[object, Callable[[], Any]], Any]
 
-def load_space(space: str | Path, overrides: Mapping[str, Any]) -> Space:
-    """A space in which every name is known, and every value has its parameter's type and limits."""
+
+def load_space(
+    space: str | Path, overrides: Mapping[str, Any], remembered: Memory = lambda _, compute: compute()
+) -> Space:
+    """A space in which every name is known, and every value has its parameter's type and limits.
+
+    Asking the families takes Keras, and so seconds. `remembered` may answer from an earlier time.
+    """
     path = SPACES.find(space)
     origin = f"{space} with --set" if overrides else str(space)
     content = {key: value for key, value in documents.read_mapping(path).items() if value is not None}
     content |= {"model": _beside(content["model"], path.parent)} if "model" in content else {}
     overridden = override(content, overrides)
-    return _Resolver(documents.validate(Space, content, origin), origin, overridden).resolve()
+    given = documents.validate(Space, content, origin)
+
+    def resolve() -> Any:
+        return _Resolver(given, origin, overridden).resolve().model_dump(mode="json", include=RESOLVED)
+
+    key = (given.model_dump_json(include=RESOLVED), sorted(overridden), code_state(given))
+    resolved = Space.model_validate(remembered(key, resolve))
+    return given.model_copy(update={name: getattr(resolved, name) for name in RESOLVED})
+
+
+def code_state(space: Space) -> object:
+    """Changes whenever the code behind a space may have. A user's own model may depend on anything."""
+    if space.model_files:
+        return uuid.uuid4()
+    packages = [Path(str(find_spec(name).origin)).parent for name in ("search", "search_models")]  # type: ignore[union-attr]
+    return max(file.stat().st_mtime_ns for package in packages for file in package.rglob("*.py"))
 
 
 class _Resolver:

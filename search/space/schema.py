@@ -1,6 +1,7 @@
 """A whole space file, as a frozen typed object."""
 
 import re
+from pathlib import Path
 from typing import Annotated, Any, Literal
 
 from pydantic import BeforeValidator, Field, NonNegativeInt, PositiveFloat, PositiveInt
@@ -67,6 +68,7 @@ class Space(Section):
     trials: PositiveInt | None = None
     least_trials: PositiveInt | None = None
     pruning: bool = True
+    refit: bool = False
     workers: PositiveInt | None = None
     images_per_patient: PositiveInt | None = None
     cache_gb: PositiveFloat = 20
@@ -77,6 +79,16 @@ class Space(Section):
     limits: Limits = Limits()
     data: DataSettings = DataSettings()
     tiles: TileSettings = TileSettings()
+
+    @property
+    def model_files(self) -> list[Path]:
+        """Those that hold a user's own models."""
+        return [Path(model.rpartition(":")[0]) for model in self.model if ":" in model]
+
+    @property
+    def refit_share(self) -> float:
+        """The work of refitting a trial, as a share of the work of cross-validating it."""
+        return self.refit / ((self.splits.folds - 1) * self.splits.repeats)
 
     @property
     def parameters(self) -> dict[str, Parameter]:

@@ -14,21 +14,14 @@ import mlflow
 from mlflow import MlflowClient
 from mlflow.entities.model_registry import ModelVersion, RegisteredModel
 from mlflow.exceptions import MlflowException
-from pydantic import BaseModel
 
 from search.errors import InputError, nearest, some
-from search.tracking.runs import SearchRun
+from search.tracking.runs import SearchRun, tolerating
 
 CHALLENGER = "challenger"
 CHAMPION = "champion"
 NAME = re.compile(r"\w[\w. -]{0,199}")
 REFERENCE = re.compile(r"(?:models:/)?(?P<name>[^/@]+)(?:@(?P<alias>.+)|/(?P<version>\d+|latest))?")
-
-
-class Registered(BaseModel, frozen=True):
-    name: str
-    version: int
-    uri: str
 
 
 def check_name(client: MlflowClient, name: str, classes: Sequence[str]) -> None:
@@ -47,19 +40,32 @@ def check_name(client: MlflowClient, name: str, classes: Sequence[str]) -> None:
 
 def register(
     run: SearchRun, folder: Path, name: str, classes: Sequence[str], description: str, tags: Mapping[str, str]
-) -> Registered:
-    """Upload a packaged model as a new version, which becomes the challenger."""
+) -> ModelVersion:
+    """Upload a packaged model as a new version."""
     client = run.client
+    kept = {version.source for version in versions_of(run)}
+    for left in client.search_logged_models([run.experiment_id], f"source_run_id = '{run.id}'"):
+        if left.artifact_location not in kept:
+            client.delete_logged_model(left.model_id)  # an upload that was cut short
     logged = client.create_logged_model(run.experiment_id, name.replace(".", "_"), source_run_id=run.id)
     client.log_model_artifacts(logged.model_id, str(folder))
     client.finalize_logged_model(logged.model_id, "READY")
-    if not _find(client, name):
+    with tolerating("RESOURCE_ALREADY_EXISTS"):
         client.create_registered_model(name, tags={"classes": json.dumps(list(classes))})
-    version = client.create_model_version(
+    return client.create_model_version(
         name, logged.artifact_location, run.id, dict(tags), description=description, model_id=logged.model_id
-    ).version
-    client.set_registered_model_alias(name, CHALLENGER, version)
-    return Registered(name=name, version=int(version), uri=f"models:/{name}/{version}")
+    )
+
+
+def versions_of(run: SearchRun) -> list[ModelVersion]:
+    return run.client.search_model_versions(f"run_id = '{run.id}'")
+
+
+def challenge(client: MlflowClient, version: ModelVersion) -> None:
+    """Make it the challenger, unless a newer version is."""
+    current = client.get_registered_model(version.name).aliases.get(CHALLENGER, 0)
+    if int(version.version) > int(current):
+        client.set_registered_model_alias(version.name, CHALLENGER, version.version)
 
 
 def resolve(client: MlflowClient, reference: str, alias: str = CHAMPION) -> ModelVersion:
@@ -98,9 +104,6 @@ def download(client: MlflowClient, version: ModelVersion) -> Path:
 
 
 def _find(client: MlflowClient, name: str) -> RegisteredModel | None:
-    try:
+    with tolerating("RESOURCE_DOES_NOT_EXIST"):
         return client.get_registered_model(name)
-    except MlflowException as error:
-        if error.error_code == "RESOURCE_DOES_NOT_EXIST":
-            return None
-        raise
+    return None

@@ -74,7 +74,7 @@ class ActivationCache:
                         compute(view)
                     ready[view] = np.asarray(np.load(paths[view], mmap_mode="r"))
                     os.utime(paths[view])
-        return Activations([ready[view] for view in sorted(ready)])
+        return Activations([ready[view] for view in sorted(ready)], pixels.device_bytes)
 
     def _make_room(self, needed: int) -> None:
         """Remove what was used longest ago. A trial that has a file open keeps reading it."""

@@ -2,7 +2,6 @@
 
 import math
 from collections.abc import Iterator
-from dataclasses import dataclass
 
 import numpy as np
 
@@ -14,19 +13,10 @@ from search.training.balancing import balanced
 from search.training.clock import Pace
 from search.training.inputs import Inputs
 from search.training.learner import Learner
-from search.training.records import RUNGS
+from search.training.records import RUNGS, Rung
 from search.training.schedules import Schedule
 
 WATCHED_SHARE = 0.15
-
-
-@dataclass(frozen=True)
-class Rung:
-    number: int
-    """From 1 to RUNGS."""
-    epochs: float
-    loss: float
-    """The mean since the previous rung."""
 
 
 def fit(
@@ -38,10 +28,12 @@ def fit(
     rng: np.random.Generator,
     end: float = math.inf,
     images_to_score: int = 0,
+    epochs: float | None = None,
 ) -> Iterator[Rung]:
     """Train afresh on the samples at `positions`, reading no others. An epoch is as many examples as those.
 
-    Training is paced to leave time for scoring `images_to_score` by the moment `end`.
+    Training is paced to leave time for scoring `images_to_score` by the moment `end`. `epochs` replaces
+    the recipe's.
     """
     assert recipe.batch_size is not None
     learner.reset()
@@ -50,13 +42,14 @@ def fit(
     positions = np.setdiff1d(positions, watched)
     examples = balanced(recipe.balance, positions, cohort.labels[positions], inputs.describe, rng)
     epoch_steps = math.ceil(len(positions) / recipe.batch_size)
-    pace = Pace((recipe.epochs or recipe.max_epochs) * epoch_steps, end, images_to_score / recipe.batch_size)
+    steps = math.ceil((epochs or recipe.epochs or recipe.max_epochs) * epoch_steps)
+    pace = Pace(steps, end, images_to_score / recipe.batch_size)
 
-    best_weights, losses, rung = None, [], 1
+    best_weights, rung = None, 1
     for batch in _batches(len(examples), recipe.batch_size, rng):
         parents = examples.parents[batch]
         images, labels = inputs.varied(parents, examples.blend[batch], rng), cohort.labels[parents[:, 0]]
-        losses.append(learner.train(images, labels, examples.weights[batch], schedule.rate(pace.progress)))
+        learner.train(images, labels, examples.weights[batch], schedule.rate(pace.progress))
         pace.step()
         progress = pace.progress
         if len(watched) and (pace.done % epoch_steps == 0 or progress >= 1):
@@ -68,11 +61,11 @@ def fit(
         if progress >= 1 or schedule.exhausted:
             break
         if progress >= rung / RUNGS:
-            yield Rung(rung, pace.done / epoch_steps, float(np.mean(losses)))
-            losses, rung = [], rung + 1
+            yield Rung(rung, pace.done / epoch_steps, learner.take_loss())
+            rung += 1
     if best_weights is not None:
         learner.network.set_weights(best_weights)
-    yield Rung(RUNGS, pace.done / epoch_steps, float(np.mean(losses)))
+    yield Rung(RUNGS, pace.done / epoch_steps, learner.take_loss())
 
 
 def _set_aside(cohort: Cohort, positions: np.ndarray, rng: np.random.Generator) -> np.ndarray:

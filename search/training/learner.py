@@ -7,12 +7,14 @@ import keras
 import numpy as np
 
 from search.space.recipe import Recipe
-from search.training.inputs import Inputs
+from search.training.inputs import Batch, Inputs
 from search_models import kernels
 from search_models.adabound import AdaBound
 
 BATCH_VALUES = 400_000
 """Inference batches hold about this many numbers, so that activations stay near the processor's cache."""
+LOSSES_IN_FLIGHT = 16
+"""Reading a loss makes the processor wait for the GPU, so they are read this many at a time."""
 
 
 class Learner:
@@ -21,7 +23,9 @@ class Learner:
         self._optimizer = _optimizer(recipe)
         self._step = kernels.train_step(network, self._optimizer)
         self._forward = kernels.forward(network)
-        self._state = [*network.weights, *self._optimizer.variables]
+        self._state = [*network.variables, *self._optimizer.variables]  # with the seeds of dropout
+        self._unread: list[Any] = []
+        self._losses: list[float] = []
         self._initial = [variable.numpy() for variable in self._state]
 
     def reset(self) -> None:
@@ -29,11 +33,21 @@ class Learner:
         for variable, value in zip(self._state, self._initial, strict=True):
             variable.assign(value)
 
-    def train(self, inputs: np.ndarray, labels: np.ndarray, weights: np.ndarray, rate: float) -> float:
-        self._optimizer.learning_rate.assign(rate)
-        loss = self._step(inputs, labels, weights)
-        _require_finite(loss)
-        return loss
+    def train(self, inputs: Batch, labels: np.ndarray, weights: np.ndarray, rate: float) -> None:
+        self._unread.append(self._step(inputs, labels, weights, rate))
+        if len(self._unread) == LOSSES_IN_FLIGHT:
+            self._read_losses()
+
+    def take_loss(self) -> float:
+        """The mean since it was last taken."""
+        self._read_losses()
+        losses, self._losses = self._losses, []
+        return float(np.mean(losses))
+
+    def _read_losses(self) -> None:
+        losses, self._unread = [float(loss) for loss in self._unread], []
+        _require_finite(losses)
+        self._losses += losses
 
     def predict(self, inputs: Inputs, positions: np.ndarray, poses: int = 1) -> np.ndarray:
         """Probabilities, averaged over the first few poses."""

@@ -1,5 +1,6 @@
 """What a trial is given, what it reports, and what it leaves on disk. Importing this does not load Keras."""
 
+import io
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -33,6 +34,9 @@ class Task:
     cache: Path
     cache_gb: float
     limits: Limits = field(default_factory=Limits)
+    refit: bool = False
+    device_bytes: float = 0
+    """How much data may be kept on the GPU."""
 
 
 @dataclass(frozen=True)
@@ -56,6 +60,8 @@ class Checkpoint:
     """The mean of that and of the earlier folds' final values."""
     fold_score: float | None
     """The space's metric, at the end of a fold."""
+    seconds: float = 0
+    """Into its trial; the study fills this in."""
 
 
 @dataclass(frozen=True)
@@ -87,17 +93,40 @@ class Failed:
     reason: str
 
 
-Report = Checkpoint | Completed | Abandoned | Failed
+@dataclass(frozen=True)
+class Halted:
+    """The fault is not the trial's and would meet every other one, so the search stops and can be resumed."""
+
+    reason: str
+
+
+@dataclass(frozen=True)
+class Rung:
+    number: int
+    """From 1 to RUNGS."""
+    epochs: float
+    loss: float
+    """The mean since the previous rung."""
+
+
+Report = Checkpoint | Completed | Abandoned | Failed | Halted
 
 
 def save_predictions(path: Path, probabilities: np.ndarray) -> None:
-    with atomic(path) as scratch:
-        np.save(scratch, probabilities)
+    with atomic(path, durable=True) as scratch:
+        np.save(content := io.BytesIO(), probabilities)  # straight to a file, NumPy hides why a write failed
+        scratch.write_bytes(content.getvalue())
 
 
-def save_weights(path: Path, weights: list[np.ndarray]) -> None:
-    with atomic(path) as scratch:
-        np.savez(scratch, *weights, format=FORMAT)
+def save_weights(path: Path, weights: list[np.ndarray], end: Rung) -> None:
+    """These are written after a fold's predictions, so a fold that has them is finished."""
+    with atomic(path, durable=True) as scratch:
+        np.savez(scratch, *weights, format=FORMAT, epochs=end.epochs, loss=end.loss)
+
+
+def fold_end(path: Path) -> Rung:
+    with np.load(path) as stored:
+        return Rung(RUNGS, float(stored.get("epochs", 0)), float(stored.get("loss", np.nan)))
 
 
 def fold_weights(path: Path) -> list[np.ndarray]:

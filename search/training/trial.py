@@ -2,7 +2,9 @@
 
 import time
 from collections.abc import Iterator
-from dataclasses import replace
+from dataclasses import dataclass, replace
+from pathlib import Path
+from statistics import mean
 
 import keras
 import numpy as np
@@ -18,7 +20,7 @@ from search.training.fold import fit
 from search.training.footprint import footprint
 from search.training.inputs import Inputs, Pixels
 from search.training.learner import Learner
-from search.training.records import RUNGS, Abandoned, Checkpoint, Completed, Report, Task, Trial
+from search.training.records import RUNGS, Abandoned, Checkpoint, Completed, Report, Rung, Task, Trial
 from search_models import kernels
 
 GLIMPSE = 256
@@ -26,51 +28,40 @@ GLIMPSE = 256
 
 
 def cross_validate(task: Task, trial: Trial) -> Iterator[Report]:
-    """Checkpoints, then how the trial ended. Whoever stops iterating has pruned it."""
+    """Checkpoints, then how the trial ended. Whoever stops iterating has pruned it.
+
+    A fold that an earlier attempt finished is not trained again: its last checkpoint is repeated.
+    """
     started = time.time()
     cohort = Cohort.load(task.folder.cohort).training
-    recipe = Recipe.of(trial.values)
-    keras.utils.set_random_seed(int(np.random.default_rng([task.seed, trial.number]).integers(2**31)))
-    network = networks.build(trial.values, task.classes, task.precision)
-    kernels.fuse(network.whole)
-    poses = len(recipe.averaged_poses)
-    size = footprint(network, cohort.folds.max() + 1, poses, timed=task.limits.max_latency_ms is not None)
+    recipe, network = Recipe.of(trial.values), _network(task, trial)
+    copies = 1 if task.refit else cohort.folds.max() + 1
+    size = footprint(network, copies, len(recipe.averaged_poses), timed=bool(task.limits.max_latency_ms))
     if broken := task.limits.broken(size.served_parameters, size.latency_ms):
         yield Abandoned(broken)
         return
-    allowance = replace(trial.allowance, seconds=trial.allowance.seconds - (time.time() - started))
+    all_folds = range(len(cohort.held_out))
+    unfinished = [fold for fold in all_folds if not task.folder.weights(trial.number, fold).exists()]
+    seconds = trial.allowance.seconds * max(1, len(unfinished)) / len(all_folds) - (time.time() - started)
     try:
         model, inputs = _inputs(task, trial, network, cohort, recipe)
     except OutOfTime as error:
         yield Abandoned(str(error))
         return
-    end = allowance.deadline if recipe.epochs else allowance.end()
-    learner = Learner(model, recipe)
+    end = trial.allowance.deadline if recipe.epochs else replace(trial.allowance, seconds=seconds).end()
+    trainer = _Trainer(task, trial.number, cohort, recipe, network, Learner(model, recipe), inputs)
 
     aucs: list[float] = []
-    for fold, held_out in enumerate(masks := cohort.held_out):
-        scored = np.flatnonzero(held_out)
-        same_for_all = np.random.default_rng(fold)
-        glimpse = scored[folds.subset(cohort.groups[scored], cohort.labels[scored], GLIMPSE, same_for_all)]
-        rng = np.random.default_rng([task.seed, trial.number, fold])
-        fold_end = time.time() + (end - time.time()) / (len(masks) - fold)
-        for rung in fit(
-            learner, inputs, cohort, np.flatnonzero(~held_out), recipe, rng, fold_end, len(scored) * poses
-        ):
-            final = rung.number == RUNGS
-            positions = scored if final else glimpse
-            seen, probabilities = (
-                cohort.take(positions),
-                learner.predict(inputs, positions, poses if final else 1),
-            )
-            if len(positions) == len(
-                scored
-            ):  # kept even if this rung prunes the trial: see `choosing.correction`
-                records.save_predictions(task.folder.predictions(trial.number, fold), probabilities)
+    for fold in all_folds:
+        if fold in unfinished:
+            folds_left = len(unfinished) - unfinished.index(fold)
+            rungs = trainer.train(fold, time.time() + (end - time.time()) / folds_left)
+        else:
+            rungs = trainer.recall(fold)
+        for rung, seen, probabilities in rungs:
             auc = Predictions(seen.labels, probabilities, seen.groups).value("roc_auc")
             running, score = float(np.mean([*aucs, auc])), None
-            if final:
-                records.save_weights(task.folder.weights(trial.number, fold), network.trained.get_weights())
+            if rung.number == RUNGS:
                 score = Predictions.pooled(seen, probabilities, task.level, task.pooling).value(task.metric)
                 aucs.append(auc)
             yield Checkpoint(fold, fold * RUNGS + rung.number, rung.epochs, rung.loss, auc, running, score)
@@ -80,13 +71,77 @@ def cross_validate(task: Task, trial: Trial) -> Iterator[Report]:
     yield Completed(score, size, network.frozen_key)
 
 
+def refit(task: Task, trial: Trial) -> Path:
+    """The weights of one network, trained on all training patients for as many epochs as the folds were."""
+    if not (path := task.folder.refit_weights(trial.number)).exists():
+        cohort = Cohort.load(task.folder.cohort).training
+        ends = [records.fold_end(task.folder.weights(trial.number, k)) for k in range(len(cohort.held_out))]
+        recipe, network = Recipe.of(trial.values), _network(task, trial)
+        model, inputs = _inputs(task, trial, network, cohort, recipe)
+        rng, epochs = np.random.default_rng([task.seed, trial.number]), mean(end.epochs for end in ends)
+        *_, end = fit(
+            Learner(model, recipe), inputs, cohort, np.arange(len(cohort)), recipe, rng, epochs=epochs
+        )
+        records.save_weights(path, network.trained.get_weights(), end)
+    return path
+
+
+Scored = tuple[Rung, Cohort, np.ndarray]
+"""A rung, the held-out samples that were scored at it, and their probabilities."""
+
+
+@dataclass(frozen=True)
+class _Trainer:
+    task: Task
+    number: int
+    cohort: Cohort
+    recipe: Recipe
+    network: networks.Network
+    learner: Learner
+    inputs: Inputs
+
+    def train(self, fold: int, end: float) -> Iterator[Scored]:
+        cohort, folder, poses = self.cohort, self.task.folder, len(self.recipe.averaged_poses)
+        held_out = cohort.held_out[fold]
+        scored, training = np.flatnonzero(held_out), np.flatnonzero(~held_out)
+        same_for_all = np.random.default_rng(fold)
+        glimpse = scored[folds.subset(cohort.groups[scored], cohort.labels[scored], GLIMPSE, same_for_all)]
+        rng = np.random.default_rng([self.task.seed, self.number, fold])
+        for rung in fit(
+            self.learner, self.inputs, cohort, training, self.recipe, rng, end, len(scored) * poses
+        ):
+            final = rung.number == RUNGS
+            positions = scored if final else glimpse
+            probabilities = self.learner.predict(self.inputs, positions, poses if final else 1)
+            # Kept even if this rung prunes the trial: see `choosing.correction`.
+            if len(positions) == len(scored):
+                records.save_predictions(folder.predictions(self.number, fold), probabilities)
+            if final:
+                records.save_weights(
+                    folder.weights(self.number, fold), self.network.trained.get_weights(), rung
+                )
+            yield rung, cohort.take(positions), probabilities
+
+    def recall(self, fold: int) -> Iterator[Scored]:
+        end = records.fold_end(self.task.folder.weights(self.number, fold))
+        probabilities = np.load(self.task.folder.predictions(self.number, fold))
+        yield end, self.cohort.take(self.cohort.held_out[fold]), probabilities
+
+
+def _network(task: Task, trial: Trial) -> networks.Network:
+    keras.utils.set_random_seed(int(np.random.default_rng([task.seed, trial.number]).integers(2**31)))
+    network = networks.build(trial.values, task.classes, task.precision)
+    kernels.fuse(network.whole)
+    return network
+
+
 def _inputs(
     task: Task, trial: Trial, network: networks.Network, cohort: Cohort, recipe: Recipe
 ) -> tuple[keras.Model, Inputs]:
     """The part of the network to run at each step, and what to feed it."""
     augmentation = Augmentation(**recipe.model_dump(include=set(Augmentation.model_fields)))
     store = np.asarray(np.load(task.pixels, mmap_mode="r"))
-    pixels = Pixels(store, cohort.rows, network.whole.input_shape[1], augmentation)
+    pixels = Pixels(store, cohort.rows, network.whole.input_shape[1], augmentation, task.device_bytes)
     if network.frozen is not None:
         cache = ActivationCache(task.cache / "activations", task.cache_gb * 1e9)
         source = f"{task.pixels.stem} {task.precision}"

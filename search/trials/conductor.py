@@ -2,18 +2,23 @@
 
 import math
 import time
+from collections import Counter
 from collections.abc import Sequence
 from dataclasses import replace
 
+from search.errors import SearchError
 from search.training.clock import Allowance
-from search.training.records import Abandoned, Checkpoint, Completed, Report, Trial
-from search.trials.plan import GRACE, TRACING_SECONDS, Plan
+from search.training.records import Abandoned, Checkpoint, Completed, Halted, Report, Trial
+from search.trials.course import Course
+from search.trials.plan import TRACING_SECONDS, Plan
 from search.trials.pruner import PROTECTED
 from search.trials.study import Outcome, State, Study
 from search.workspace import SearchFolder
 
 HOPELESS_FAILURES = 3
 HOPELESS_TRIALS = 50
+ATTEMPTS = 3
+"""A trial fails once this many workers have died under it."""
 
 
 class Listener:
@@ -23,92 +28,152 @@ class Listener:
 
     def reported(self, number: int, report: Report) -> None: ...
 
+    def lost(self, number: int) -> None:
+        """Its worker died, and it will start again from its last finished fold."""
+
     def ended(self, outcome: Outcome, best: Outcome | None) -> None: ...
+
+    def recorded(self, outcome: Outcome) -> None:
+        """The study has more on this trial."""
 
 
 class Conductor:
     def __init__(
-        self, study: Study, plan: Plan, folder: SearchFolder, started: float, listeners: Sequence[Listener]
+        self, study: Study, plan: Plan, course: Course, folder: SearchFolder, listeners: Sequence[Listener]
     ) -> None:
-        self._study, self._plan, self._folder, self._listeners = study, plan, folder, listeners
-        self._allowance = Allowance()
-        self._cut_off = math.inf
-        if plan.seconds is not None:
-            self._allowance = Allowance(plan.trial_seconds, started + plan.seconds - plan.finish_seconds)
-            self._cut_off = self._allowance.deadline + GRACE * plan.seconds
+        """Trials that the study holds as running were interrupted, and are the first to start."""
+        self._study, self._plan, self._course = study, plan, course
+        self._folder, self._listeners = folder, listeners
+        self._allowance = Allowance(
+            plan.trial_seconds if plan.seconds else math.inf, course.end - plan.finish_seconds
+        )
+        outcomes = study.outcomes()
+        self._ended = [outcome for outcome in outcomes if outcome.state != "running"]
+        self._waiting = [outcome.number for outcome in outcomes if outcome.state == "running"]
         self._running: set[int] = set()
-        self._ended: list[Outcome] = []
-        self._any_progress = False
+        self._deaths: Counter[int] = Counter()
+        self._ended_before = len(self._ended)
+        self._any_progress = any(point.fold > 0 for outcome in outcomes for point in outcome.curve)
+        self._exhausted = False
+        for outcome in self._ended:
+            self._drop_weights(outcome)
+
+    @property
+    def done(self) -> bool:
+        return not (self._running or self._waiting or self._may_ask())
 
     def next_trial(self) -> Trial | None:
-        """None when no more will start."""
-        count = len(self._running) + len(self._ended)
-        if count == self._plan.trials or self._hopeless() or (count and not self._time_for_another()):
+        """None when there is none to start now; a running trial may still come back."""
+        if self._waiting:
+            proposed: Outcome | None = self._study.take_up(self._waiting.pop(0))
+        elif self._may_ask():
+            proposed = self._study.ask()
+            self._exhausted = proposed is None
+        else:
             return None
-        if not (proposed := self._study.ask()):
+        if not proposed:
             return None
         trial = Trial(proposed.number, self._plan.complete(proposed.values), self._allowance_of(proposed))
         self._running.add(trial.number)
         for listener in self._listeners:
             listener.started(trial)
+            listener.recorded(proposed)
         return trial
 
     def report(self, number: int, report: Report) -> bool:
         """Take a worker's report, and say whether its trial goes on."""
+        if isinstance(report, Halted):
+            raise SearchError(report.reason)
         for listener in self._listeners:
             listener.reported(number, report)
-        self._any_progress |= isinstance(report, Completed) or (
-            isinstance(report, Checkpoint) and report.fold > 0
-        )
-        if isinstance(report, Completed):
+        if isinstance(report, Checkpoint):
+            self._check(number, report)
+        elif isinstance(report, Completed):
+            self._any_progress = True
             self._end(self._study.complete(number, report))
-        elif not isinstance(report, Checkpoint):
+        else:
             self._stop(number, "pruned" if isinstance(report, Abandoned) else "failed", report.reason)
-        elif self._study.should_prune(number, report):
-            self._stop(number, "pruned", f"behind the others in fold {report.fold + 1}")
         return number in self._running
+
+    def lose(self, number: int) -> None:
+        """Its worker died."""
+        if number not in self._running:
+            return
+        self._deaths[number] += 1
+        if self._deaths[number] == ATTEMPTS:
+            self._stop(number, "failed", f"its worker died {ATTEMPTS} times, perhaps for lack of memory")
+            return
+        self._running.remove(number)
+        self._waiting.append(number)
+        for listener in self._listeners:
+            listener.lost(number)
 
     def overdue(self) -> bool:
         """Whether to stop running trials. Ending late is better than ending without a model."""
-        return time.time() > self._cut_off and self._count("complete") > 0
+        late = time.time() > self._allowance.deadline + self._course.grace
+        return late and any(outcome.state == "complete" for outcome in self._ended)
 
-    def stop_running(self, state: State, reason: str) -> None:
+    def close(self) -> None:
+        """End the trials that there is no more time for."""
+        while self._waiting:
+            self.next_trial()
         for number in sorted(self._running):
-            self._stop(number, state, reason)
+            self._stop(number, "pruned", "out of time")
+
+    def _check(self, number: int, checkpoint: Checkpoint) -> None:
+        self._any_progress |= checkpoint.fold > 0
+        outcome = self._study.note(number, checkpoint)
+        for listener in self._listeners:
+            listener.recorded(outcome)
+        if self._study.should_prune(number, checkpoint):
+            self._stop(number, "pruned", f"behind the others in fold {checkpoint.fold + 1}")
+        elif checkpoint.fold_score is not None:
+            self._course.save()
+
+    def _may_ask(self) -> bool:
+        count = len(self._running) + len(self._ended)
+        if self._exhausted or count >= (self._course.trials or math.inf) or self._hopeless():
+            return False
+        return not count or self._time_for_another()
 
     def _allowance_of(self, trial: Outcome) -> Allowance:
         """However slow an early trial's preparation, it leaves time for the first three to get their turn."""
         if "epochs" in trial.values or self._plan.seconds is None:
             return self._allowance
-        waiting = max(0, min(PROTECTED, self._plan.trials or PROTECTED) - 1 - trial.number)
+        waiting = max(0, min(PROTECTED, self._course.trials or PROTECTED) - 1 - trial.number)
         kept = 0.7 * self._allowance.seconds * (waiting // self._plan.workers)
         return replace(self._allowance, deadline=self._allowance.deadline - kept)
 
     def _time_for_another(self) -> bool:
-        if self._plan.seconds is None:
+        if self._course.seconds is None:
             return True
         durations = [outcome.seconds for outcome in self._ended if outcome.state == "complete"]
-        worthwhile = min([self._plan.trial_seconds / 3, self._plan.seconds / 20, *durations])
+        worthwhile = min([self._plan.trial_seconds / 3, self._course.seconds / 20, *durations])
         if len(durations) + len(self._running) < PROTECTED:
             worthwhile = 0
         return self._allowance.deadline - time.time() > max(worthwhile, TRACING_SECONDS)
 
     def _hopeless(self) -> bool:
         """Whether trials keep failing, or breaking the limits, before any has finished a fold."""
-        failing = self._count("failed") >= max(HOPELESS_FAILURES, 2 * self._plan.workers)
-        return not self._any_progress and (failing or len(self._ended) >= HOPELESS_TRIALS)
-
-    def _count(self, state: State) -> int:
-        return sum(outcome.state == state for outcome in self._ended)
+        states = [outcome.state for outcome in self._ended[self._ended_before :]]
+        failing = states.count("failed") >= max(HOPELESS_FAILURES, 2 * self._plan.workers)
+        return not self._any_progress and (failing or len(states) >= HOPELESS_TRIALS)
 
     def _stop(self, number: int, state: State, reason: str) -> None:
         self._end(self._study.stop(number, state, reason))
-        for weights in self._folder.weights(number, 0).parent.glob("*.npz"):
-            weights.unlink(missing_ok=True)
 
     def _end(self, outcome: Outcome) -> None:
         self._running.remove(outcome.number)
         self._ended.append(outcome)
+        self._drop_weights(outcome)
+        self._course.save()
         best = self._study.best()
         for listener in self._listeners:
+            listener.recorded(outcome)
             listener.ended(outcome, best)
+
+    def _drop_weights(self, outcome: Outcome) -> None:
+        for weights in (
+            self._folder.trial(outcome.number).glob("*.npz") if outcome.state != "complete" else ()
+        ):
+            weights.unlink(missing_ok=True)

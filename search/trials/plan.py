@@ -28,7 +28,11 @@ class FamilyPlan(BaseModel, frozen=True):
 class Plan(BaseModel, frozen=True):
     workers: int
     cores: int
+    threads: int = 1
+    """A worker's."""
     gpus: int
+    device_bytes: float = 0
+    """How much data a worker may keep on its GPU."""
     precision: str
     flops: float
     """One worker's nominal speed."""

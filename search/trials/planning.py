@@ -8,11 +8,13 @@ import math
 import sys
 from collections.abc import Callable
 from dataclasses import dataclass
+from typing import Any
 
 from search.errors import InputError
 from search.space.parameters import Values
 from search.space.recipe import Recipe
 from search.space.schema import Space, seconds
+from search.trials.machines import Machine
 from search.trials.plan import (
     CLOSING_SECONDS,
     NETWORK_SECONDS,
@@ -24,38 +26,16 @@ from search.trials.plan import (
 from search.trials.pruner import PROTECTED
 
 SIZES = (32, 48, 64, 96, 128, 160, 224)
-CORE_FLOPS = 8e10
-GPU_SHARE_FLOPS = 3e12
 STEP_OVERHEAD_SECONDS = 0.002
 LEAST_FOLD_SECONDS = 1
 UNTIMED_FOLD_SECONDS = 60
 TEST_SHARE = 0.08
 """The most of a search's time that one trial may need for the test images."""
 ENSEMBLE_SHARE = 0.05
-WORKERS_PER_GPU = 2
-WORKER_BYTES = 1.5e9
+DEVICE_SHARE = 0.3
+"""Of a worker's part of a GPU, how much its data may fill."""
 UPRIGHT: Values = {"flips": "horizontal", "rotations": False}
 """Patients lie the same way up in every scan; tissue on a slide has no up."""
-
-
-@dataclass(frozen=True)
-class Machine:
-    cores: int
-    gpus: int
-    memory_bytes: int
-    bfloat16: bool
-
-    @property
-    def places(self) -> int:
-        """How many trials it runs well side by side."""
-        affordable = max(1, int(self.memory_bytes // WORKER_BYTES))
-        return min(WORKERS_PER_GPU * self.gpus or self.cores, self.cores, affordable)
-
-    def flops(self, workers: int) -> float:
-        """The nominal speed of each of these workers."""
-        if self.gpus:
-            return GPU_SHARE_FLOPS
-        return CORE_FLOPS * (self.cores / workers) ** 0.7 * (1.6 if self.bfloat16 else 1)
 
 
 @dataclass(frozen=True)
@@ -82,12 +62,13 @@ def make(
     """`spent` seconds of the space's time have already gone on reading the data."""
     total = seconds(space.time) if space.time else math.inf
     trials = len(grid) if (grid := space.grid(1)) is not None else space.trials
-    workers = min(space.workers or machine.places, sys.maxsize if trials is None else max(1, trials))
-    speed, defaults = machine.flops(workers), UPRIGHT if work.scans else {}
+    placed = placement(space, machine, trials)
+    workers, speed, defaults = placed["workers"], placed["flops"], UPRIGHT if work.scans else {}
     finish = CLOSING_SECONDS + space.splits.folds * NETWORK_SECONDS
     ensemble_seconds = ENSEMBLE_SHARE * min(total, 3600) * bool(space.ensemble.methods)
     available = total - spent - START_SECONDS - finish - ensemble_seconds
     trial_seconds = _trial_seconds(space, available, workers, trials, total)
+    finish += space.refit_share * trial_seconds
 
     typical = {str(model): defaults | space.first(str(model)) for model in space.model}
     sizers = {
@@ -109,11 +90,7 @@ def make(
     )
     test_images = int(min(work.test_images, max(200, TEST_SHARE * total / image_seconds)))
     return Plan(
-        workers=workers,
-        cores=machine.cores,
-        gpus=machine.gpus,
-        precision="mixed_bfloat16" if machine.bfloat16 and not machine.gpus else "float32",
-        flops=speed,
+        **placed,
         trials=trials,
         seconds=total if space.time else None,
         trial_seconds=max(trial_seconds, least),
@@ -124,6 +101,20 @@ def make(
         families=families,
         defaults=defaults,
     )
+
+
+def placement(space: Space, machine: Machine, trials: int | None) -> dict[str, Any]:
+    """The part of a plan that follows the hardware, for this many trials to come."""
+    workers = min(space.workers or machine.places, sys.maxsize if trials is None else max(1, trials))
+    return {
+        "workers": workers,
+        "cores": machine.cores,
+        "threads": machine.threads(workers),
+        "gpus": machine.gpus,
+        "device_bytes": DEVICE_SHARE * machine.gpu_bytes / math.ceil(workers / (machine.gpus or 1)),
+        "precision": "mixed_bfloat16" if machine.bfloat16 else "float32",
+        "flops": machine.flops(workers),
+    }
 
 
 def too_short(needed: float, spent: float = 0) -> InputError:
@@ -141,7 +132,7 @@ def _trial_seconds(space: Space, available: float, workers: int, trials: int | N
         return folds * UNTIMED_FOLD_SECONDS
     wanted = space.least_trials or max(PROTECTED, workers * int(math.sqrt(total / 60)))
     rounds = math.ceil(min(wanted, trials or wanted) / workers)
-    return max(available / rounds, TRACING_SECONDS + folds * LEAST_FOLD_SECONDS)
+    return max(available / (rounds + space.refit_share), TRACING_SECONDS + folds * LEAST_FOLD_SECONDS)
 
 
 @dataclass(frozen=True)

@@ -5,12 +5,14 @@ from functools import cached_property
 from typing import Any
 
 import numpy as np
+from sqlalchemy import URL
 
 from search.space.parameters import Values
 from search.space.schema import Space
 from search.splits.cohort import Cohort
-from search.storage import read_json
+from search.storage import read_json, write_json
 from search.training import records
+from search.trials import database
 from search.trials.plan import Plan
 from search.trials.study import Outcome, Study
 from search.workspace import SearchFolder
@@ -29,7 +31,14 @@ class StoredSearch:
 
     @cached_property
     def study(self) -> Study:
-        return Study(self.folder, self.space, self.record["seed"])
+        url, name = URL.create("sqlite", database=str(self.folder.study)).render_as_string(), self.folder.name
+        if server := self.record.get("study_url"):
+            url, name = database.with_password(server), self.record["id"]
+        return Study(url, name, self.space, self.record["seed"])
+
+    def amend(self, **entries: Any) -> None:
+        self.record |= entries
+        write_json(self.folder.record, self.record)
 
     def trials(self) -> list["StoredTrial"]:
         return [StoredTrial(self, outcome) for outcome in self.study.outcomes()]

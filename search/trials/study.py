@@ -2,20 +2,21 @@
 
 import math
 import random
+import time
 import warnings
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 from typing import Any, Literal
 
+import numpy as np
 import optuna
 from optuna.trial import FrozenTrial, TrialState
-from sqlalchemy import URL
 
 from search.scoring.metrics import sign
 from search.space.parameters import Parameter, Values
 from search.space.schema import Space
 from search.training.records import RUNGS, Checkpoint, Completed, Footprint
+from search.trials.database import reporting_faults
 from search.trials.pruner import PeerPruner
-from search.workspace import SearchFolder
 
 State = Literal["running", "complete", "pruned", "failed"]
 STATES: dict[TrialState, State] = {
@@ -38,34 +39,36 @@ class Outcome:
     """Those of the values that the space does not fix."""
     score: float | None
     size: Footprint | None
-    """Only a complete trial has these two."""
+    frozen_key: str | None
+    """Only a complete trial has these three."""
     curve: list[Checkpoint]
     seconds: float
+    """Without the time for which its search was stopped."""
+    started: float
     ended: float
     reason: str | None
     """Why it was pruned, or what failed."""
 
 
 class Study:
-    def __init__(self, folder: SearchFolder, space: Space, seed: int) -> None:
+    @reporting_faults()
+    def __init__(self, url: str, name: str, space: Space, seed: int) -> None:
         optuna.logging.set_verbosity(optuna.logging.ERROR)
-        self._space = space
-        self._running: dict[int, optuna.Trial] = {}
+        self._space, self._seed = space, seed
+        self._running: dict[int, tuple[optuna.Trial, float]] = {}
+        """Each with the moment at which it would have started, had it never been stopped."""
         self._grid = space.grid(SMALL_GRID)
         random.Random(seed).shuffle(self._grid or [])
-        with warnings.catch_warnings(action="ignore", category=optuna.exceptions.ExperimentalWarning):
-            sampler = optuna.samplers.TPESampler(
-                seed=seed, n_startup_trials=6, multivariate=True, group=True, constant_liar=True
-            )
+        self._storage = optuna.storages.RDBStorage(url)
         self._study = optuna.create_study(
-            storage=URL.create("sqlite", database=str(folder.study)).render_as_string(),
-            study_name=folder.name,
-            sampler=sampler,
+            storage=self._storage,
+            study_name=name,
             pruner=PeerPruner(RUNGS, len(space.start)) if space.pruning else optuna.pruners.NopPruner(),
             direction="maximize" if sign(space.metric) > 0 else "minimize",
             load_if_exists=True,
         )
 
+    @reporting_faults()
     def ask(self) -> Outcome | None:
         """A new running trial; None once every configuration of a small space has been tried."""
         tried = [outcome.values for outcome in self.outcomes()]
@@ -74,24 +77,37 @@ class Study:
             if not (untried := [values for values in self._grid if values not in tried]):
                 return None
             start = next((values for values in untried if start.items() <= values.items()), untried[0])
-        if start:
+        if start and not self._study.get_trials(deepcopy=False, states=[TrialState.WAITING]):
             self._study.enqueue_trial(start)
-        trial = self._study.ask()
-        values: Values = {}
-        for name, parameter in self._space.parameters.items():
-            if parameter.applies(values):
-                values[name] = _suggest(trial, name, parameter)
-        trial.set_user_attr("values", values)
-        self._running[trial.number] = trial
-        return self.outcomes()[-1]
+        self._seed_sampler(len(tried))
+        return self._take(self._study.ask())
 
+    @reporting_faults()
+    def take_up(self, number: int) -> Outcome:
+        """Go on with a trial that was running when its search or its worker stopped."""
+        study_id = self._storage.get_study_id_from_name(self._study.study_name)
+        self._seed_sampler(number)
+        trial_id = self._storage.get_trial_id_from_study_id_trial_number(study_id, number)
+        return self._take(optuna.Trial(self._study, trial_id))
+
+    @reporting_faults()
+    def note(self, number: int, checkpoint: Checkpoint) -> Outcome:
+        """Add a point to a trial's curve, unless an attempt that was cut short has reported it already."""
+        trial, began = self._running[number]
+        curve = trial.user_attrs.get("curve", [])
+        if not curve or checkpoint.step > curve[-1]["step"]:
+            with warnings.catch_warnings(action="ignore"):  # it may have been killed between these two
+                # Signed, because the sampler ranks pruned trials by these values in the study's direction.
+                trial.report(sign(self._space.metric) * checkpoint.running_auc, checkpoint.step)
+            trial.set_user_attr("curve", [*curve, asdict(replace(checkpoint, seconds=time.time() - began))])
+        return self._outcome_of(number)
+
+    @reporting_faults()
     def should_prune(self, number: int, checkpoint: Checkpoint) -> bool:
-        trial = self._running[number]
-        trial.set_user_attr("curve", [*trial.user_attrs.get("curve", []), asdict(checkpoint)])
-        # Signed, because the sampler ranks pruned trials by these values in the study's direction.
-        trial.report(sign(self._space.metric) * checkpoint.running_auc, checkpoint.step)
+        trial, _ = self._running[number]
+        latest = checkpoint.step == trial.user_attrs["curve"][-1]["step"]
         # One fold is left on which no trial is dropped, so that an ensemble of survivors has a fair test.
-        return checkpoint.fold < self._space.splits.folds - 1 and trial.should_prune()
+        return latest and checkpoint.fold < self._space.splits.folds - 1 and trial.should_prune()
 
     def complete(self, number: int, result: Completed) -> Outcome:
         notes = {"size": asdict(result.size), "frozen_key": result.frozen_key}
@@ -109,6 +125,7 @@ class Study:
             evaluator = optuna.importance.PedAnovaImportanceEvaluator(target_quantile=0.3)
             return optuna.importance.get_param_importances(self._study, evaluator=evaluator)
 
+    @reporting_faults()
     def outcomes(self) -> list[Outcome]:
         return [_outcome(trial) for trial in self._study.get_trials(deepcopy=False, states=tuple(STATES))]
 
@@ -122,9 +139,32 @@ class Study:
     def best(self) -> Outcome | None:
         return next((outcome for outcome in self.ranked() if outcome.state == "complete"), None)
 
+    def _seed_sampler(self, number: int) -> None:
+        """A proposal depends on the seed and the trials before it alone, so a resumed search repeats it."""
+        seed = int(np.random.default_rng([self._seed, number]).integers(2**31))
+        with warnings.catch_warnings(action="ignore", category=optuna.exceptions.ExperimentalWarning):
+            self._study.sampler = optuna.samplers.TPESampler(
+                seed=seed, n_startup_trials=6, multivariate=True, group=True, constant_liar=True
+            )
+
+    def _take(self, trial: optuna.Trial) -> Outcome:
+        if "values" not in trial.user_attrs:
+            values: Values = {}
+            for name, parameter in self._space.parameters.items():
+                if parameter.applies(values):
+                    values[name] = _suggest(trial, name, parameter)
+            trial.set_user_attr("values", values)
+        outcome = self._outcome_of(trial.number)
+        self._running[trial.number] = trial, time.time() - outcome.seconds
+        return outcome
+
+    def _outcome_of(self, number: int) -> Outcome:
+        return _outcome(self._study.get_trials(deepcopy=False)[number])
+
+    @reporting_faults()
     def _finish(self, number: int, state: TrialState, value: float | None, notes: dict[str, Any]) -> Outcome:
-        trial = self._running.pop(number)
-        for name, note in notes.items():
+        trial, began = self._running.pop(number)
+        for name, note in (notes | {"seconds": time.time() - began}).items():
             trial.set_user_attr(name, note)
         return _outcome(self._study.tell(trial, value, state))
 
@@ -139,6 +179,8 @@ def _suggest(trial: optuna.Trial, name: str, parameter: Parameter) -> Any:
 
 def _outcome(trial: FrozenTrial) -> Outcome:
     state, notes = STATES[trial.state], trial.user_attrs
+    curve = [Checkpoint(**point) for point in notes.get("curve", [])]
+    so_far = curve[-1].seconds if curve else 0
     return Outcome(
         number=trial.number,
         state=state,
@@ -146,8 +188,10 @@ def _outcome(trial: FrozenTrial) -> Outcome:
         searched=trial.params,
         score=trial.value if state == "complete" else None,
         size=Footprint(**notes["size"]) if state == "complete" else None,
-        curve=[Checkpoint(**point) for point in notes.get("curve", [])],
-        seconds=trial.duration.total_seconds() if trial.duration else 0,
+        frozen_key=notes.get("frozen_key"),
+        curve=curve,
+        seconds=notes.get("seconds", trial.duration.total_seconds()) if trial.duration else so_far,
+        started=trial.datetime_start.timestamp() if trial.datetime_start else 0,
         ended=trial.datetime_complete.timestamp() if trial.datetime_complete else 0,
-        reason=notes.get("reason"),
+        reason=notes.get("reason") if state in ("pruned", "failed") else None,
     )

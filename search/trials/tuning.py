@@ -1,7 +1,10 @@
 """Running the conductor's trials with Ray Tune."""
 
 import math
+import os
 import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
@@ -9,26 +12,31 @@ from ray import tune
 from ray.tune.schedulers import FIFOScheduler
 from ray.tune.search import Searcher
 
-from search.training.records import Failed, Task
-from search.trials.cluster import local_cluster
+from search.training.records import Task
+from search.trials.cluster import existing_cluster, local_cluster
 from search.trials.conductor import Conductor
 from search.trials.plan import Plan
 from search.trials.worker import Worker
 
 
-def run_trials(conductor: Conductor, task: Task, plan: Plan) -> None:
-    """Returns, or raises, with every trial ended and Ray gone."""
-    threads = str(max(1, plan.cores // plan.workers))
-    environment = {"HOME": str(Path.home()), "TF_NUM_INTEROP_THREADS": "1"}
-    environment |= dict.fromkeys(("TF_NUM_INTRAOP_THREADS", "OMP_NUM_THREADS"), threads)
-    shared = {"task": task, "environment": environment, "folder": str(Path.cwd())}
+def run_trials(conductor: Conductor, task: Task, plan: Plan, address: str | None) -> None:
+    """Returns when the conductor is done or overdue. However it ends, no worker is left."""
+    environment = {"TF_NUM_INTEROP_THREADS": "1"} | ({} if address else {"HOME": str(Path.home())})
+    environment |= dict.fromkeys(("TF_NUM_INTRAOP_THREADS", "OMP_NUM_THREADS"), str(plan.threads))
+    environment |= {name: os.environ[name] for name in ["KERAS_BACKEND"] if name in os.environ}
+    shared = {"task": task, "environment": environment, "folder": str(Path.cwd()), "gpus": plan.gpus}
+    cluster = (
+        existing_cluster(address, task.folder.path)
+        if address
+        else local_cluster(plan.workers * plan.threads, plan.gpus)
+    )
     try:
-        with local_cluster(plan.workers, plan.gpus) as scratch, warnings.catch_warnings(action="ignore"):
+        with cluster as scratch, warnings.catch_warnings(action="ignore"):
             tune.run(
                 Worker,
                 search_alg=_Proposer(conductor, shared),
                 scheduler=_Judge(conductor),
-                stop=_Deadline(conductor),
+                stop=_End(conductor),
                 num_samples=-1,
                 max_concurrent_trials=plan.workers,
                 resources_per_trial=resources(plan),
@@ -37,14 +45,28 @@ def run_trials(conductor: Conductor, task: Task, plan: Plan) -> None:
                 storage_path=str(scratch),
                 verbose=0,
             )
-        conductor.stop_running("pruned", "out of time")
-    finally:
-        conductor.stop_running("failed", "the search was stopped")
+    except _Leave as leaving:
+        if leaving.__cause__:
+            raise leaving.__cause__ from None
 
 
 def resources(plan: Plan) -> dict[str, float]:
-    """One of the cluster's slots, and an even share of a GPU."""
-    return {"cpu": 1, "gpu": math.floor(100 / math.ceil(plan.workers / plan.gpus)) / 100 if plan.gpus else 0}
+    """A worker's cores, or else one core and an even share of a GPU."""
+    if not plan.gpus:
+        return {"cpu": plan.threads, "gpu": 0}
+    return {"cpu": 1, "gpu": math.floor(100 / math.ceil(plan.workers / plan.gpus)) / 100}
+
+
+class _Leave(BaseException):
+    """Passes through Tune, which would charge an Exception to a trial, and takes seconds to wind down."""
+
+
+@contextmanager
+def _unhindered() -> Iterator[None]:
+    try:
+        yield
+    except Exception as error:
+        raise _Leave from error
 
 
 class _Unsaved:
@@ -59,9 +81,13 @@ class _Proposer(Searcher):
         super().__init__(metric="training_iteration", mode="max")
         self._conductor, self._shared = conductor, shared
 
+    @_unhindered()
     def suggest(self, trial_id: str) -> Any:
-        trial = self._conductor.next_trial()
-        return {**self._shared, "trial": trial} if trial else Searcher.FINISHED
+        if trial := self._conductor.next_trial():
+            return {**self._shared, "trial": trial}
+        if self._conductor.done:
+            raise _Leave
+        return None
 
     def on_trial_complete(self, trial_id: str, result: Any = None, error: bool = False) -> None:
         """The conductor has heard already, from the scheduler."""
@@ -78,17 +104,17 @@ class _Judge(_Unsaved, FIFOScheduler):
         super().__init__()
         self._conductor = conductor
 
+    @_unhindered()
     def on_trial_result(self, tune_controller: Any, trial: Any, result: dict[str, Any]) -> str:
         goes_on = self._conductor.report(trial.config["trial"].number, result["report"])
         return self.CONTINUE if goes_on else self.STOP
 
+    @_unhindered()
     def on_trial_error(self, tune_controller: Any, trial: Any) -> None:
-        self._conductor.report(
-            trial.config["trial"].number, Failed("its worker died, perhaps for lack of memory")
-        )
+        self._conductor.lose(trial.config["trial"].number)
 
 
-class _Deadline(_Unsaved, tune.Stopper):
+class _End(_Unsaved, tune.Stopper):
     def __init__(self, conductor: Conductor) -> None:
         self._conductor = conductor
 
@@ -96,4 +122,6 @@ class _Deadline(_Unsaved, tune.Stopper):
         return False
 
     def stop_all(self) -> bool:
-        return self._conductor.overdue()
+        if self._conductor.done or self._conductor.overdue():
+            raise _Leave
+        return False

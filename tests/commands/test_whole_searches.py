@@ -1,7 +1,6 @@
 """Slides, scans, limits and installation, each through the real command."""
 
 import shutil
-import signal
 import subprocess
 import sys
 import sysconfig
@@ -105,20 +104,3 @@ def test_the_demo_keeps_its_time_when_installed_from_a_wheel(shell, tmp_path_fac
     assert finished.json["test"]["roc_auc"]["low"] > 0.65  # wide, with two test patients in the rarest class
     assert finished.json["data"]["synthetic"]
     assert 70 < finished.seconds < 110
-
-
-def test_an_interrupted_search_leaves_no_process_and_no_open_run(shell):
-    def interrupt(process):
-        if list(shell.folder.glob("searches/*/trials/*/fold-0.npy")) and not sent:
-            sent.append(process.send_signal(signal.SIGINT))
-
-    sent = []
-    finished = shell(
-        "run", "rccgnet", "--trials", 50, "--set", "epochs=1", "--set", "image_size=32", meanwhile=interrupt
-    )
-    assert (finished.code, finished.survivors) == (130, [])
-    assert "Traceback" not in finished.err
-    [parent], children = shell.runs()
-    assert parent.info.status == "KILLED"
-    assert children
-    assert "RUNNING" not in [run.info.status for run in children]

@@ -1,10 +1,13 @@
 import numpy as np
 import pytest
+from keras import ops
 
+from search.inference.poses import posed
 from search.space.recipe import Augmentation
+from search.training import inputs
 from search.training.augmentation import augment
 from search.training.balancing import balanced
-from search.training.inputs import Pixels
+from search.training.inputs import Activations, Pixels
 
 STILL = Augmentation(flips="none", rotations=False)
 
@@ -61,6 +64,37 @@ def test_flips_and_rotations_give_the_expected_poses(flips, rotations, poses, rn
 def test_stain_jitter_changes_tissue_and_leaves_glass_white(rng):
     images = np.full((20, 2, 2, 3), 255, np.float32)
     images[:, 0] = (150, 80, 160)
-    jittered = augment(images, STILL.model_copy(update={"stain_jitter": 0.2}), rng)
+    jittered = np.asarray(augment(images, STILL.model_copy(update={"stain_jitter": 0.2}), rng))
     assert (jittered[:, 1] == 255).all()
     assert 3 < jittered[:, 0, 0, 1].std() < 25
+
+
+def test_a_slight_warp_moves_an_image_slightly(rng):
+    ramp = np.linspace(0, 255, 32, dtype=np.float32)
+    images = np.tile((ramp[:, None, None] + ramp[None, :, None]) / 2, (50, 1, 1, 3))
+    slight, strong = (
+        np.abs(augment(images, STILL.model_copy(update={"warp": warp}), rng) - images).mean()
+        for warp in (0.01, 0.3)
+    )
+    assert 0 < slight < 1.5 < 10 < strong
+
+
+def test_batches_are_the_same_from_the_store_from_memory_and_from_the_device(rng, monkeypatch):
+    store, rows = rng.integers(0, 256, (9, 8, 8, 3), np.uint8), np.array([7, 2, 4, 0])
+    views = list(rng.normal(size=(3, 4, 2, 2, 5)).astype(np.float16))
+    parents, blend = np.array([[0, 3], [2, 2], [1, 0]]), np.array([0.3, 0, 0.8])
+
+    def batches(source):
+        return source.varied(parents, blend, np.random.default_rng(0)), source.plain(parents[:, 0], 2)
+
+    pixels = [Pixels(store, rows, 8, Augmentation(stain_jitter=0.1), limit) for limit in (0, 1e6, 0)]
+    activations = [Activations(views, limit) for limit in (0, 1e6)]
+    assert isinstance(pixels[0].kept, np.ndarray)
+    monkeypatch.setattr(inputs, "PRIVATE_BYTES", 0)
+    assert pixels[2].kept is activations[0].kept is None
+    assert ops.is_tensor(pixels[1].kept)
+    assert ops.is_tensor(activations[1].kept)
+    for first, *others in (pixels, activations):
+        for other in others:
+            np.testing.assert_allclose(batches(other), batches(first), atol=1e-3)
+    np.testing.assert_array_equal(batches(pixels[0])[1], posed(store[[7, 4, 2]], 2))

@@ -1,5 +1,7 @@
+import shutil
 import time
 from dataclasses import replace
+from itertools import pairwise
 
 import numpy as np
 import pytest
@@ -14,7 +16,7 @@ from search.training.inputs import Pixels
 from search.training.learner import Learner
 from search.training.records import Abandoned, Checkpoint, Completed, Task, Trial
 from search.training.schedules import Schedule
-from search.training.trial import cross_validate
+from search.training.trial import cross_validate, refit
 from search.workspace import SearchFolder
 from tiny_backbone import save_tiny_backbone
 
@@ -61,6 +63,7 @@ def test_a_folds_weights_owe_nothing_to_its_held_out_or_test_patients(task, coho
     )
 
     def weights():
+        shutil.rmtree(task.folder.trial(0), ignore_errors=True)
         list(cross_validate(task, trial))
         return [
             np.concatenate(records.fold_weights(task.folder.weights(0, fold)), axis=None) for fold in range(3)
@@ -72,6 +75,34 @@ def test_a_folds_weights_owe_nothing_to_its_held_out_or_test_patients(task, coho
     pixels[unseen] = 255 - pixels[unseen]
     np.save(task.pixels, pixels)
     assert [np.array_equal(*pair) for pair in zip(before, weights(), strict=True)] == [False, False, True]
+
+
+def test_a_trial_that_is_taken_up_again_repeats_no_fold_and_ends_the_same(task):
+    trial = Trial(
+        0, {"model": "cnn", "image_size": 32, "batch_size": 8, "filters": 4, "epochs": 2}, Allowance()
+    )
+    unbroken = list(cross_validate(task, trial))
+    first_fold = task.folder.weights(0, 0).stat()
+    for fold in (1, 2):
+        task.folder.weights(0, fold).unlink()
+    assert list(cross_validate(task, trial)) == unbroken[3:]
+    assert task.folder.weights(0, 0).stat().st_mtime_ns == first_fold.st_mtime_ns
+
+
+def test_a_refit_learns_from_every_fold_and_from_no_test_patient(task, cohort):
+    trial = Trial(0, TINY | {"epochs": 2}, Allowance())
+    list(cross_validate(task, trial))
+
+    def weights_after_changing(fold):
+        pixels = np.load(task.pixels)
+        pixels[cohort.folds[0] == fold] //= 2
+        np.save(task.pixels, pixels)
+        task.folder.refit_weights(0).unlink(missing_ok=True)
+        return np.concatenate(records.fold_weights(refit(task, trial)), axis=None)
+
+    weights = [weights_after_changing(fold) for fold in (None, TEST, 0, 2)]
+    assert [np.array_equal(*pair) for pair in pairwise(weights)] == [True, False, False]
+    assert records.fold_end(task.folder.refit_weights(0)).epochs == 2
 
 
 def test_a_trial_keeps_to_its_allowance_and_still_finishes_every_fold(task):

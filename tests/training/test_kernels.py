@@ -1,3 +1,5 @@
+import time
+
 import keras
 import numpy as np
 import pytest
@@ -27,7 +29,8 @@ def twins(precision="float32"):
 
 def test_the_fast_step_computes_what_stock_keras_does(batch):
     plain, fast = twins()
-    assert any(isinstance(layer, kernels.FusedBatchNormalization) for layer in fast.layers)
+    fused = any(isinstance(layer, kernels.FusedBatchNormalization) for layer in fast.layers)
+    assert fused == kernels.ON_TENSORFLOW
     # A large epsilon keeps Adam from magnifying the rounding noise in gradients that should be zero.
     plain.compile(
         keras.optimizers.Adam(1e-2, epsilon=1e-3), "sparse_categorical_crossentropy", jit_compile=False
@@ -35,7 +38,7 @@ def test_the_fast_step_computes_what_stock_keras_does(batch):
     step = kernels.train_step(fast, kernels.Adam(1e-2, epsilon=1e-3))
     for _ in range(3):
         plain.reset_metrics()
-        assert step(*batch) == pytest.approx(float(plain.train_on_batch(*batch)), rel=2e-3)
+        assert float(step(*batch, 1e-2)) == pytest.approx(float(plain.train_on_batch(*batch)), rel=2e-3)
     for ours, stock in zip(fast.get_weights(), plain.get_weights(), strict=True):
         np.testing.assert_allclose(ours, stock, atol=2e-3)
     np.testing.assert_allclose(kernels.forward(fast)(batch[0]), plain.predict_on_batch(batch[0]), atol=2e-3)
@@ -44,7 +47,7 @@ def test_the_fast_step_computes_what_stock_keras_does(batch):
 def test_bfloat16_learns_and_its_weights_work_in_float32(batch):
     plain, fast = twins("mixed_bfloat16")
     step = kernels.train_step(fast, kernels.Adam(3e-3))
-    losses = [step(*batch) for _ in range(15)]
+    losses = [float(step(*batch, 3e-3)) for _ in range(15)]
     assert losses[-1] < 0.8 * losses[0]
     plain.set_weights(fast.get_weights())
     np.testing.assert_allclose(kernels.forward(fast)(batch[0]), plain.predict_on_batch(batch[0]), atol=0.05)
@@ -58,5 +61,38 @@ def test_padding_beforehand_gives_the_same_convolution(side, kernel, stride):
     maps = np.random.default_rng(0).normal(size=(2, side, side, 4)).astype("float32")
     stock = np.asarray(network(maps))
     kernels.fuse(network)
-    assert isinstance(network.layers[0], kernels.PaddedConv2D)
+    assert isinstance(network.layers[0], kernels.PaddedConv2D) == kernels.ON_TENSORFLOW
     np.testing.assert_allclose(network(maps), stock, atol=1e-5)
+
+
+@pytest.mark.skipif(not kernels.ON_TENSORFLOW, reason="JAX always compiles")
+class TestXla:
+    def test_the_compiled_step_computes_what_the_plain_one_does(self, batch, monkeypatch):
+        _, plain = twins()
+        raced = networks.build(SMALL, 2).whole
+        raced.set_weights(plain.get_weights())
+        kernels.fuse(raced)
+        plain_step = kernels.train_step(plain, kernels.Adam(epsilon=1e-3))
+        monkeypatch.setattr(kernels, "gpu_count", lambda: 1)
+        monkeypatch.setattr(kernels, "XLA_AFTER_SECONDS", 0)
+        raced_step = kernels.train_step(raced, kernels.Adam(epsilon=1e-3))
+        losses = [(plain_step(*batch, 1e-3), raced_step(*batch, 1e-3)) for _ in range(4)]
+        assert all(isinstance(loss, float) for _, loss in losses)  # as only a race gives them
+        np.testing.assert_allclose(*np.transpose(losses), rtol=2e-3)
+
+    @pytest.mark.parametrize("pauses", [(0.01, 0), (0, 0.01)])
+    def test_the_faster_step_is_kept(self, pauses, monkeypatch):
+        monkeypatch.setattr(kernels, "XLA_AFTER_SECONDS", 0)
+        race = kernels.Race(*(lambda pause=pause: time.sleep(pause) or pause for pause in pauses))
+        assert [race() for _ in range(25)][-5:] == [0] * 5
+
+    def test_a_step_that_cannot_be_compiled_is_left_plain(self, monkeypatch):
+        import tensorflow as tf
+
+        def step():
+            return tf.strings.to_number(tf.strings.as_string(tf.random.uniform([], 1, 2)))
+
+        monkeypatch.setattr(kernels, "XLA_AFTER_SECONDS", 0)
+        race = kernels.Race(step, tf.function(step, jit_compile=True))
+        assert all(float(race()) >= 1 for _ in range(3))
+        assert race.winner is step

@@ -4,10 +4,12 @@ import time
 
 import pytest
 
+from plans import PLAN
+from search.errors import SearchError
 from search.space.schema import Space
-from search.training.records import Abandoned, Checkpoint, Completed, Failed, Footprint
+from search.training.records import Abandoned, Checkpoint, Completed, Failed, Footprint, Halted
 from search.trials.conductor import Conductor
-from search.trials.plan import FamilyPlan, Plan
+from search.trials.course import Course
 from search.trials.study import Study
 from search.workspace import SearchFolder
 
@@ -17,23 +19,15 @@ RANGE = {"learning_rate": {"low": 1e-4, "high": 1e-2, "log": True}}
 
 @pytest.fixture
 def start(tmp_path):
-    def start(params=RANGE, trials=None, seconds=None, elapsed=0, seed=0, **settings):
-        folder = SearchFolder(tmp_path / str(len(list(tmp_path.iterdir()))))
-        folder.path.mkdir()
-        plan = Plan(
-            **dict.fromkeys(("workers", "cores", "training_images", "test_images"), 1),
-            gpus=0,
-            flops=1e10,
-            folds=3,
-            precision="float32",
-            trials=trials,
-            seconds=seconds,
-            trial_seconds=90,
-            finish_seconds=10,
-            families={"rccgnet": FamilyPlan(image_size=32, batch_size=8, epochs=3)},
-        )
-        study = Study(folder, Space(model="rccgnet", params=params, **settings), seed)
-        return Conductor(study, plan, folder, time.time() - elapsed, []), study
+    """Opens a new search, or again the one called `name`."""
+
+    def start(params=RANGE, trials=None, seconds=None, elapsed=0, seed=0, name=None, **settings):
+        folder = SearchFolder(tmp_path / (name or str(len(list(tmp_path.iterdir())))))
+        folder.path.mkdir(exist_ok=True)
+        plan = PLAN.model_copy(update={"trials": trials, "seconds": seconds})
+        space = Space(model="rccgnet", params=params, **settings)
+        study = Study(f"sqlite:///{folder.study}", folder.name, space, seed)
+        return Conductor(study, plan, Course.open(folder, plan, time.time() - elapsed), folder, []), study
 
     return start
 
@@ -139,3 +133,61 @@ def test_a_search_in_which_nothing_fits_the_limits_does_not_wait_for_its_time(st
     for trial in iter(conductor.next_trial, None):
         conductor.report(trial.number, Abandoned("over max_parameters"))
     assert len(study.outcomes()) == 50
+
+
+def test_a_search_that_is_opened_again_before_each_trial_proposes_and_prunes_the_same(start):
+    def course(name, reopen):
+        conductor, study = start(name=name)
+        for number in range(10):
+            conductor, study = start(name=name) if reopen else (conductor, study)
+            play(conductor, [0.7 + number * 7 % 10 / 40] * 12)
+        return [(one.values, one.state, len(one.curve)) for one in study.outcomes()]
+
+    unbroken = course("unbroken", reopen=False)
+    assert {state for _, state, _ in unbroken} == {"complete", "pruned"}
+    assert course("broken", reopen=True) == unbroken
+
+
+def test_an_interrupted_trial_goes_on_first_and_no_point_is_doubled(start):
+    conductor, _ = start(name="it", trials=1)
+    begun = conductor.next_trial()
+    for step in range(1, 7):
+        conductor.report(0, Checkpoint((step - 1) // 4, step, 1, 1, 0.8, 0.8, None))
+    conductor, study = start(name="it", trials=1)
+    assert conductor.next_trial() == begun
+    for step in range(4, 13):
+        assert conductor.report(0, Checkpoint((step - 1) // 4, step, 1, 1, 0.9, 0.9, None))
+    conductor.report(0, Completed(0.9, SIZE, None))
+    assert conductor.done
+    assert [point.step for point in study.outcomes()[0].curve] == list(range(1, 13))
+
+
+def test_a_trial_is_retried_twice_when_its_worker_dies(start):
+    conductor, study = start(trials=2)
+    numbers = []
+    for trial in iter(conductor.next_trial, None):
+        assert not conductor.done
+        numbers.append(trial.number)
+        conductor.lose(trial.number)
+    assert numbers == [0, 0, 0, 1, 1, 1]
+    assert all("died 3 times" in one.reason for one in study.outcomes())
+
+
+def test_a_full_disk_stops_the_search_and_costs_no_trial(start, tmp_path):
+    conductor, study = start(name="it")
+    conductor.next_trial()
+    (weights := SearchFolder(tmp_path / "it").weights(0, 0)).parent.mkdir(parents=True)
+    weights.touch()
+    with pytest.raises(SearchError, match="No space"):
+        conductor.report(0, Halted("No space left"))
+    assert (study.outcomes()[0].state, weights.exists()) == ("running", True)
+
+
+def test_the_clock_stands_still_between_commands_and_an_extension_counts_from_its_own(tmp_path):
+    folder, plan = SearchFolder(tmp_path), PLAN.model_copy(update={"seconds": 600})
+    Course.open(folder, plan, time.time() - 200).save()
+    resumed = Course.open(folder, plan, time.time() - 30)
+    resumed.forgive_restart(12)
+    assert resumed.end - time.time() == pytest.approx(412, abs=2)
+    resumed.extend(None, 100)
+    assert resumed.end - time.time() == pytest.approx(70, abs=2)

@@ -5,7 +5,8 @@ import pytest
 from search.errors import InputError
 from search.space.schema import Space
 from search.trials import planning
-from search.trials.planning import Cost, Machine, Workload
+from search.trials.machines import Machine
+from search.trials.planning import Cost, Workload
 from search.trials.tuning import resources
 
 LAPTOP = Machine(cores=2, gpus=0, memory_bytes=16 * 2**30, bfloat16=False)
@@ -65,3 +66,20 @@ def test_trials_take_a_core_each_or_a_share_of_a_gpu():
 
 def test_a_generous_limit_of_trials_changes_nothing_else():
     assert make(time="10m", trials=200).model_copy(update={"trials": None}) == make(time="10m")
+
+
+def test_a_large_gpu_takes_more_trials_in_mixed_precision_and_holds_their_data():
+    made = make(Machine(16, 1, 128 * 2**30, True, gpu_bytes=80 * 2**30), time="1h")
+    assert (made.workers, made.precision, resources(made)["gpu"]) == (8, "mixed_bfloat16", 0.12)
+    assert 1e9 < made.device_bytes < 80 * 2**30 / 8
+
+
+def test_a_cluster_trains_on_its_gpu_nodes_and_no_worker_outgrows_a_node():
+    assert make(Machine.joined([LAPTOP, SERVER]), time="1h").cores == SERVER.cores
+    assert resources(make(Machine.joined([LAPTOP] * 4), trials=1))["cpu"] == 2
+
+
+def test_time_is_kept_back_for_a_refit():
+    made = make(time="10m", refit=True)
+    assert made.finish_seconds > made.trial_seconds / 2
+    assert 3 * made.trial_seconds + made.finish_seconds < 600

@@ -1,0 +1,70 @@
+"""How far a search may go and how far it has come, on a clock that stands still while it is stopped."""
+
+import math
+import time
+from typing import Self
+
+from pydantic import BaseModel, PrivateAttr
+
+from search.storage import read_json, write_json
+from search.trials.plan import GRACE, Plan
+from search.workspace import SearchFolder
+
+
+class Course(BaseModel):
+    trials: int | None
+    seconds: float | None
+    """These two limits are the plan's, until the search is extended."""
+    spent: float = 0
+    """Up to the last finished fold, so that work which was lost is not charged."""
+    member_seconds: float | None = None
+    """What was left for exporting members when the last trial ended. Kept, it makes the choice repeatable."""
+    finished: bool = False
+
+    _folder: SearchFolder = PrivateAttr()
+    _zero: float = PrivateAttr()
+    _spent_before: float = PrivateAttr()
+
+    @classmethod
+    def open(cls, folder: SearchFolder, plan: Plan, started: float) -> Self:
+        """The clock goes on from the moment `started`."""
+        unwritten = {"trials": plan.trials, "seconds": plan.seconds, "finished": folder.result.exists()}
+        course = cls(**read_json(folder.course) if folder.course.exists() else unwritten)
+        course._folder, course._zero, course._spent_before = folder, started - course.spent, course.spent
+        return course
+
+    @property
+    def elapsed(self) -> float:
+        return time.time() - self._zero
+
+    @property
+    def end(self) -> float:
+        """The moment by which the command should be over."""
+        return self._zero + (self.seconds or math.inf)
+
+    @property
+    def grace(self) -> float:
+        return GRACE * ((self.seconds or math.inf) - self._spent_before)
+
+    @property
+    def trials_over(self) -> bool:
+        return self.finished or self.member_seconds is not None
+
+    def extend(self, trials: int | None, seconds: float | None) -> None:
+        """`trials` is the new total; `seconds` count from the start of this command."""
+        self.trials, self.seconds = trials, seconds and self._spent_before + seconds
+        self.member_seconds, self.finished = None, False
+        self.save()
+
+    def forgive_restart(self, more_seconds: float) -> None:
+        """Starting again takes none of the time that was meant for trials."""
+        if self.seconds:
+            self.seconds += self.elapsed - self._spent_before + more_seconds
+
+    def end_trials(self, closing_seconds: float) -> None:
+        self.member_seconds = self.end + self.grace - time.time() - closing_seconds
+        self.save()
+
+    def save(self) -> None:
+        self.spent = self.elapsed
+        write_json(self._folder.course, self.model_dump())
