@@ -17,6 +17,11 @@ MIN_SHARPNESS = 0.35
 INK_WIDTH_MICRONS = 15
 FOLD_WIDTH_MICRONS = 10
 FOLD_LENGTH_MICRONS = 60
+FOLD_GREYS = (55, 85)
+SOLID = 0.9
+"""The share of a square that must be marked."""
+_SCARLET_ABOVE = (1.7 * np.arange(256) + 10).clip(max=255).astype(np.uint8)
+"""For each level of green, the level of red."""
 
 
 def artefact(tile: np.ndarray, settings: TileSettings) -> Artefact | None:
@@ -32,10 +37,11 @@ def artefact(tile: np.ndarray, settings: TileSettings) -> Artefact | None:
 
 def ink_share(tile: np.ndarray, mpp: float) -> float:
     """The share of the tile under solid colour that neither stain gives."""
-    red, green, blue = np.moveaxis(cv2.blur(tile, (3, 3)).astype(np.int16), -1, 0)
+    red, green, blue = cv2.split(cv2.blur(tile, (3, 3)))
+    over = cv2.subtract  # It stops at zero.
     # Both stains absorb green most and let some blue through, so tissue lies between purple and pink.
-    green_or_blue = (green > red + 15) | ((green > red) & (blue > red + 70))
-    scarlet = (red > 1.7 * green + 10) & (red > blue + 50) & (blue < green + 35)
+    green_or_blue = (over(green, red) > 15) | ((green > red) & (over(blue, red) > 70))
+    scarlet = (red > cv2.LUT(green, _SCARLET_ABOVE)) & (over(red, blue) > 50) & (over(blue, green) < 35)
     black = np.maximum(np.maximum(red, green), blue) < 45
     return _solid_share(green_or_blue | scarlet | black, INK_WIDTH_MICRONS / mpp)
 
@@ -43,13 +49,14 @@ def ink_share(tile: np.ndarray, mpp: float) -> float:
 def fold_share(tile: np.ndarray, mpp: float) -> float:
     """The share of the tile in long patches that absorb as much as several layers of its tissue."""
     grey = cv2.blur(cv2.cvtColor(tile, cv2.COLOR_RGB2GRAY), (5, 5))
-    stained = grey[grey < 220]
-    if not stained.size:
+    # Most tiles have no patch that is dark enough by any standard.
+    if not _cores(grey < FOLD_GREYS[1], FOLD_WIDTH_MICRONS / mpp).any():
         return 0.0
+    stained = grey[grey < 220]
     # Layers multiply transmittance. The limits keep pale tissue from making its nuclei look like folds,
     # and a fold that fills the tile from setting its own standard.
     one_layer = float(np.median(stained)) / 255
-    dark = grey < np.clip(255 * one_layer**2, 55, 85)
+    dark = grey < np.clip(255 * one_layer**2, *FOLD_GREYS)
     return _solid_share(dark, FOLD_WIDTH_MICRONS / mpp, FOLD_LENGTH_MICRONS / mpp)
 
 
@@ -57,16 +64,36 @@ def sharpness(tile: np.ndarray) -> float:
     """Curvature over slope of the brightness: about one over the width of edges, whatever their contrast."""
     # Sensor noise and JPEG blocks are sharp even where the tissue is not.
     grey = cv2.GaussianBlur(cv2.cvtColor(tile, cv2.COLOR_RGB2GRAY).astype(np.float32), (0, 0), 1)
-    slope = sum(float(np.square(np.diff(grey, axis=axis)).mean()) for axis in (0, 1))
-    curvature = sum(float(np.square(np.diff(grey, n=2, axis=axis)).mean()) for axis in (0, 1))
+    steps = [np.diff(grey, axis=axis) for axis in (0, 1)]
+    slope = sum(map(_mean_square, steps))
+    curvature = sum(_mean_square(np.diff(step, axis=axis)) for axis, step in enumerate(steps))
     return (curvature / (slope + 0.1)) ** 0.5
+
+
+def _mean_square(values: np.ndarray) -> float:
+    return cv2.norm(values, cv2.NORM_L2SQR) / values.size
+
+
+def _odd(width: float) -> int:
+    return max(3, round(width)) | 1
+
+
+def _cores(marked: np.ndarray, least_width: float) -> np.ndarray:
+    """The centres of solid squares of this width."""
+    width = _odd(least_width)
+    if np.count_nonzero(marked) <= SOLID * width**2:
+        return np.zeros_like(marked)
+    counts = cv2.boxFilter(
+        marked.view(np.uint8), cv2.CV_32S, (width, width), normalize=False, borderType=cv2.BORDER_CONSTANT
+    )
+    return counts > int(SOLID * width**2)
 
 
 def _solid_share(marked: np.ndarray, least_width: float, least_length: float = 0) -> float:
     """The share of pixels in solid marked patches of at least these sizes, in pixels."""
-    width = max(3, round(least_width)) | 1
-    cores = cv2.blur(marked.astype(np.float32), (width, width), borderType=cv2.BORDER_CONSTANT) > 0.9
-    patches = cv2.dilate(cores.astype(np.uint8), np.ones((width, width), np.uint8))
+    if not (cores := _cores(marked, least_width)).any():
+        return 0.0
+    patches = cv2.dilate(cores.view(np.uint8), np.ones((_odd(least_width),) * 2, np.uint8))
     boxes = cv2.connectedComponentsWithStats(patches)[2][1:]
     lengths = np.hypot(boxes[:, cv2.CC_STAT_WIDTH], boxes[:, cv2.CC_STAT_HEIGHT])
     return float(boxes[lengths >= least_length, cv2.CC_STAT_AREA].sum() / marked.size)

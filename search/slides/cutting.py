@@ -1,6 +1,7 @@
 """Cutting one slide: a grid without overlap, a tissue mask, artefact checks and the cap."""
 
 from collections.abc import Callable
+from concurrent.futures import Executor
 from dataclasses import dataclass
 from enum import IntEnum
 
@@ -8,6 +9,7 @@ import cv2
 import numpy as np
 
 from search.slides.artefacts import artefact
+from search.slides.crew import each
 from search.slides.scan import Scan, UnusableSlide
 from search.slides.tissue import spread_order, tissue_mask
 from search.space.tiles import TileSettings
@@ -15,6 +17,8 @@ from search.space.tiles import TileSettings
 MAX_ENLARGEMENT = 1.5
 MASK_PIXELS_A_TILE = 16
 MASK_SIDE_LIMITS = (1200, 4096)
+RUN = 16
+"""The most neighbours that one thread reads in turn, since they share the slide's own blocks."""
 
 
 class Verdict(IntEnum):
@@ -66,13 +70,18 @@ def tile_span(scan: Scan, settings: TileSettings) -> int:
     return span
 
 
-def cut(scan: Scan, settings: TileSettings, keep: Callable[[int, int, np.ndarray], None]) -> Grid:
-    """Hand each good tile to `keep` with its level-0 x and y. No tile is read once the cap is reached."""
+def cut(
+    scan: Scan, settings: TileSettings, keep: Callable[[int, int, np.ndarray], None], crew: Executor
+) -> Grid:
+    """Hand each good tile to `keep` with its level-0 x and y. No tile is read once the cap is reached.
+
+    `keep` is called from the crew's threads, in any order.
+    """
     span, size = tile_span(scan, settings), settings.tile_size
     longest = max(scan.width, scan.height)
     mask_side = float(np.clip(longest / span * MASK_PIXELS_A_TILE, *MASK_SIDE_LIMITS))
     shrink = scan.cheap_shrink(longest / mask_side)
-    thumbnail = scan.thumbnail(shrink)
+    thumbnail = scan.thumbnail(shrink, crew)
     mask = tissue_mask(thumbnail, shrink * scan.mpp(settings.fallback_mpp))
 
     shape = (scan.height // span, scan.width // span)
@@ -85,15 +94,20 @@ def cut(scan: Scan, settings: TileSettings, keep: Callable[[int, int, np.ndarray
     # Without a cap to meet, reading row by row decodes each of the slide's own blocks least often.
     cap = settings.max_tiles or len(rows)
     order = spread_order(rows, columns) if len(rows) > cap else np.arange(len(rows))
-    kept = 0
-    for row, column in zip(rows[order].tolist(), columns[order].tolist(), strict=True):
-        if kept == cap:
-            break
-        x, y = scan.left + column * span, scan.top + row * span
+    cells = list(zip(rows[order].tolist(), columns[order].tolist(), strict=True))
+
+    def judge(cell: tuple[int, int]) -> bool:
+        x, y = scan.left + cell[1] * span, scan.top + cell[0] * span
         tile = scan.read(x, y, span / size, size, size)
         flaw = artefact(tile, settings)
-        verdicts[row, column] = Verdict[flaw.upper()] if flaw else Verdict.KEPT
+        verdicts[cell] = Verdict[flaw.upper()] if flaw else Verdict.KEPT
         if not flaw:
             keep(x, y, tile)
-            kept += 1
+        return not flaw
+
+    # Each round reads only as many tiles as are still wanted, so the outcome is that of reading them in turn.
+    read = kept = 0
+    while wanted := cells[read : read + cap - kept]:
+        kept += sum(each(crew, judge, wanted, run=min(RUN, len(wanted) // RUN + 1)))
+        read += len(wanted)
     return Grid(verdicts, span, thumbnail, shrink)

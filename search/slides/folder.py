@@ -1,15 +1,17 @@
 """One slide's folder of tiles, and the record that says what it holds and whether it is finished."""
 
 import hashlib
+import os
 import re
 from collections.abc import Callable, Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import Executor, ThreadPoolExecutor
+from contextlib import suppress
 from dataclasses import asdict, dataclass, field, replace
 from pathlib import Path
 
+import cv2
 import numpy as np
 from filelock import FileLock
-from PIL import Image
 
 from search.errors import SearchError
 from search.hardware import cores, memory_bytes
@@ -27,6 +29,8 @@ METHOD = 1
 """Raise this when a change to the mask or the checks should cut finished slides again."""
 MOST_WORKERS = 16
 BYTES_A_WORKER = 2**30
+PNG_OPTIONS = (cv2.IMWRITE_PNG_FILTER, cv2.IMWRITE_PNG_FILTER_UP)
+"""Otherwise OpenCV's defaults, which are its fastest."""
 
 
 @dataclass(frozen=True)
@@ -104,18 +108,21 @@ def tile_each(
         try:
             with open_scan(slide.path) as scan:
                 key = _key(slide, scan, settings)
-                return _tile(slide, scan, settings, key, place_of(slide, key))
+                return _tile(slide, scan, settings, key, place_of(slide, key), crew)
         except UnusableSlide as problem:
             return Tiled(slide.path, problem=str(problem))
         except OSError as error:
             raise SearchError(f"Cannot store the tiles of {slide.path}: {error}") from error
 
     # OpenSlide, OpenCV and Pillow release the interpreter lock, so threads fill the cores.
-    pool = ThreadPoolExecutor(max(1, min(cores(), MOST_WORKERS, memory_bytes() // BYTES_A_WORKER)))
+    workers = max(1, min(cores(), MOST_WORKERS, memory_bytes() // BYTES_A_WORKER))
+    pool, crew = ThreadPoolExecutor(workers), ThreadPoolExecutor(workers)
     try:
         yield from pool.map(tile, slides)
     finally:
-        pool.shutdown(cancel_futures=True)
+        pool.shutdown(wait=False, cancel_futures=True)
+        crew.shutdown(cancel_futures=True)
+        pool.shutdown()
 
 
 def _key(slide: SlideFiles, scan: Scan, settings: TileSettings) -> str:
@@ -125,15 +132,20 @@ def _key(slide: SlideFiles, scan: Scan, settings: TileSettings) -> str:
     return hashlib.sha256(repr(recipe).encode()).hexdigest()[:16]
 
 
-def _tile(slide: SlideFiles, scan: Scan, settings: TileSettings, key: str, place: Place) -> Tiled:
+def _tile(
+    slide: SlideFiles, scan: Scan, settings: TileSettings, key: str, place: Place, crew: Executor
+) -> Tiled:
     place.folder.mkdir(parents=True, exist_ok=True)
     with FileLock(place.folder / ".lock"):
         record = read_record(place.folder)
         reused = record is not None and record.key == key and _intact(record, place)
         if record is None or not reused:
-            record = _write(slide, scan, settings, key, place)
+            record = _write(slide, scan, settings, key, place, crew)
         elif (current := replace(record, source=str(slide.path.absolute()), patient=slide.patient)) != record:
             write_json(place.folder / RECORD, asdict(current))
+    # The least recently used leave the cache first.
+    with suppress(PermissionError):
+        os.utime(place.folder)
     tiles = tuple(place.folder / record.tile_name(x, y) for x, y in record.corners)
     problem = None if tiles else _why_empty(record.counts)
     return Tiled(slide.path, tiles, problem, record.counts, slide.patient, place.overview, reused)
@@ -144,7 +156,9 @@ def _intact(record: Record, place: Place) -> bool:
     return place.overview.exists() and all(record.tile_name(x, y) in present for x, y in record.corners)
 
 
-def _write(slide: SlideFiles, scan: Scan, settings: TileSettings, key: str, place: Place) -> Record:
+def _write(
+    slide: SlideFiles, scan: Scan, settings: TileSettings, key: str, place: Place, crew: Executor
+) -> Record:
     source = str(slide.path.absolute())
     record = Record(source, slide.stamp(), place.name, slide.patient, tile_span(scan, settings))
     # Written first, so that what an interrupted run leaves behind is known to be ours and unfinished.
@@ -153,11 +167,12 @@ def _write(slide: SlideFiles, scan: Scan, settings: TileSettings, key: str, plac
     corners = []
 
     def keep(x: int, y: int, tile: np.ndarray) -> None:
-        Image.fromarray(tile).save(place.folder / record.tile_name(x, y), compress_level=1)
+        _, encoded = cv2.imencode(".png", cv2.cvtColor(tile, cv2.COLOR_RGB2BGR), PNG_OPTIONS)
+        (place.folder / record.tile_name(x, y)).write_bytes(encoded.data)
         corners.append([x, y])
 
     try:
-        grid = cut(scan, settings, keep)
+        grid = cut(scan, settings, keep, crew)
     except Exception:
         remove_tiles(place.folder, place.name)
         raise

@@ -2,6 +2,7 @@
 
 import itertools
 from collections.abc import Iterator
+from concurrent.futures import Executor
 from contextlib import contextmanager
 from pathlib import Path
 
@@ -10,6 +11,7 @@ import numpy as np
 import openslide
 from PIL import Image
 
+from search.slides.crew import each
 from search.slides.scale import number, objective_mpp, stated_mpp
 from search.walking import companion_folder
 
@@ -51,29 +53,41 @@ class Scan:
         levels = self._slide.level_downsamples
         return min((level for level in levels if shrink <= level <= 2 * shrink), default=max(1.0, shrink))
 
-    def read(self, x: int, y: int, shrink: float, width: int, height: int) -> np.ndarray:
+    def read(
+        self, x: int, y: int, shrink: float, width: int, height: int, crew: Executor | None = None
+    ) -> np.ndarray:
         """uint8 RGB (height, width, 3), each pixel covering `shrink` level-0 pixels a side from (x, y)."""
         level = self.level_for(shrink)
         ratio = shrink / self._slide.level_downsamples[level]
         step = max(1, int(BLOCK / ratio))
         pixels = np.empty((height, width, 3), np.uint8)
-        for row, column in itertools.product(range(0, height, step), range(0, width, step)):
+
+        def fill(start: tuple[int, int]) -> None:
+            row, column = start
             part = pixels[row : row + step, column : column + step]
             size = (part.shape[1], part.shape[0])
             corner = (x + round(column * shrink), y + round(row * shrink))
             extent = (max(1, round(size[0] * ratio)), max(1, round(size[1] * ratio)))
-            region = self._slide.read_region(corner, level, extent)
-            # What was not scanned comes back transparent, and is glass.
-            flat = Image.new("RGB", extent, "white")
-            flat.paste(region, mask=region)
-            method = cv2.INTER_AREA if ratio > 1 else cv2.INTER_CUBIC
-            part[:] = cv2.resize(np.asarray(flat), size, interpolation=method)
+            region = _on_glass(self._slide.read_region(corner, level, extent))
+            part[:] = cv2.resize(region, size, interpolation=cv2.INTER_AREA if ratio > 1 else cv2.INTER_CUBIC)
+
+        each(crew, fill, list(itertools.product(range(0, height, step), range(0, width, step))))
         return pixels
 
-    def thumbnail(self, shrink: float) -> np.ndarray:
+    def thumbnail(self, shrink: float, crew: Executor | None = None) -> np.ndarray:
         """The whole scanned area."""
         width, height = (max(1, round(side / shrink)) for side in (self.width, self.height))
-        return self.read(self.left, self.top, shrink, width, height)
+        return self.read(self.left, self.top, shrink, width, height, crew)
+
+
+def _on_glass(region: Image.Image) -> np.ndarray:
+    """What was not scanned comes back transparent, and is made white."""
+    rgba = np.asarray(region)
+    if cv2.extractChannel(rgba, 3).min() == 255:
+        return cv2.cvtColor(rgba, cv2.COLOR_RGBA2RGB)
+    flat = Image.new("RGB", region.size, "white")
+    flat.paste(region, mask=region)
+    return np.asarray(flat)
 
 
 @contextmanager

@@ -3,6 +3,7 @@ import numpy as np
 import pytest
 from PIL import Image
 
+from search.slides import artefacts
 from search.slides.artefacts import artefact
 from search.slides.files import group
 from search.slides.folder import Place, tile_each
@@ -84,3 +85,22 @@ def test_real_biopsy_patches_are_rarely_dropped(real_data):
     dropped = [artefact(np.asarray(Image.open(file)), TileSettings()) is not None for file in files]
     assert len(files) > 300
     assert np.mean(dropped) < 0.02
+
+
+def test_ink_in_bytes_is_the_rule_in_whole_numbers(monkeypatch):
+    colours = np.random.default_rng(0).integers(0, 256, (300, 300, 3), np.uint8)
+    tile = colours.repeat(3, axis=0).repeat(3, axis=1)
+    red, green, blue = np.moveaxis(cv2.blur(tile, (3, 3)).astype(int), -1, 0)
+    expected = (green > red + 15) | ((green > red) & (blue > red + 70))
+    expected |= (red > 1.7 * green + 10) & (red > blue + 50) & (blue < green + 35)
+    expected |= np.maximum(np.maximum(red, green), blue) < 45
+    monkeypatch.setattr(artefacts, "_solid_share", lambda marked, _: marked)
+    np.testing.assert_array_equal(artefacts.ink_share(tile, 0.5), expected)
+
+
+@pytest.mark.parametrize("width", [3, 11, 31])
+@pytest.mark.parametrize("share", [0.001, 0.9])
+def test_solid_squares_are_those_whose_mean_is_high(width, share):
+    marked = np.random.default_rng(0).random((100, 100)) < share
+    means = cv2.blur(marked.astype(np.float32), (width, width), borderType=cv2.BORDER_CONSTANT)
+    np.testing.assert_array_equal(artefacts._cores(marked, width), means > artefacts.SOLID)

@@ -1,3 +1,7 @@
+import os
+import shutil
+from concurrent.futures import ThreadPoolExecutor
+
 import numpy as np
 import pydicom
 import pytest
@@ -112,3 +116,23 @@ def test_the_map_colours_each_tile_where_it_lies(tmp_path):
 
     assert yellow_halves([[1, 0], [0.1, 0.9]]) == [True, False]
     assert yellow_halves([[0.9, 0.1], [0, 1]]) == [False, True]
+
+
+def test_a_cached_slide_is_marked_when_used_and_cut_again_when_gone(tmp_path):
+    slide = write_slide(tmp_path / "a.svs")
+    samples = read([slide], tmp_path).samples
+    os.utime(folder := samples[0].path.parent, (1, 1))
+    read([slide], tmp_path)
+    assert folder.stat().st_mtime > 1
+    shutil.rmtree(folder)
+    assert read([slide], tmp_path).samples == samples
+    assert all(sample.path.exists() for sample in samples)
+
+
+def test_those_who_want_one_slide_at_once_cut_it_once(tmp_path):
+    slide, said = write_slide(tmp_path / "a.svs"), []
+    reading = Reading(DataSettings(), TileSettings(), tmp_path / "cache", said.append)
+    with ThreadPoolExecutor(3) as pool:
+        found = list(pool.map(lambda _: slides.read([slide], reading), range(3)))
+    assert found[0] == found[1] == found[2]
+    assert (len(said), len(found[0].samples)) == (1, 9)

@@ -201,7 +201,7 @@ def test_workers_fit_the_cores_and_the_memory(tmp_path, monkeypatch, cores, giga
     monkeypatch.setattr(slide_folder, "memory_bytes", lambda: gigabytes * 2**30)
     monkeypatch.setattr(slide_folder, "ThreadPoolExecutor", lambda size: sizes.append(size) or executor(size))
     list(slide_folder.tile_each([], DEFAULT, print))
-    assert sizes == [workers]
+    assert set(sizes) == {workers}
 
 
 def test_names_that_look_like_formulas_stay_text(tmp_path):
@@ -236,3 +236,25 @@ def test_real_slides_tile_or_say_why_not(real_data, tmp_path):
     assert "smaller than one tile" in dicom.problem
     assert "fallback_mpp" in tcga.problem
     assert tile_slides([tcga.slide], tmp_path, TileSettings(fallback_mpp=0.5, max_tiles=20)).tiles == 20
+
+
+def test_the_tiles_do_not_depend_on_the_threads(tmp_path, monkeypatch):
+    pixels = tissue(1024, 1024)
+    pixels[:256] = (40, 160, 130)
+    write_slide(tmp_path / "in/a.svs", pixels)
+    monkeypatch.setattr(scan, "BLOCK", 300)
+    outcomes = []
+    for count in (1, 4):
+        monkeypatch.setattr(slide_folder, "cores", lambda count=count: count)
+        settings = TileSettings(tile_size=64, max_tiles=100)
+        (slide,) = tile_slides([tmp_path / "in"], tmp_path / str(count), settings).slides
+        outcomes.append([(path.name, path.read_bytes()) for path in (*slide.tiles, slide.overview)])
+    assert outcomes[0] == outcomes[1]
+
+
+def test_what_was_not_scanned_is_glass(tmp_path):
+    pixels = tissue(256, 256)
+    with scan.open_scan(write_slide(tmp_path / "a.svs", pixels)) as opened:
+        across_the_edge = opened.read(200, 0, 1, 100, 100)
+    np.testing.assert_array_equal(across_the_edge[:, :56], pixels[:100, 200:])
+    assert (across_the_edge[:, 56:] == 255).all()
