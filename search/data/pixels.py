@@ -1,26 +1,26 @@
 """The pixel store: every sample decoded once, as memory-mapped uint8 that all workers share."""
 
 import hashlib
+import os
 import shutil
 import uuid
+import zipfile
 from collections.abc import Callable, Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from dataclasses import dataclass
-from itertools import chain, islice
+from functools import partial
 from pathlib import Path
 
 import numpy as np
 
 from search.data import copies
 from search.data.samples import Sample
+from search.data.spreading import spread
 from search.errors import SearchError
-from search.hardware import cores
 from search.inference.images import UnreadableImage, decode, resize
 from search.storage import atomic, digest
 
 USUAL_LARGEST_SIZE = 256
-CHUNK = 64
 INDEX_LAYOUT = 2
 
 
@@ -42,8 +42,13 @@ class PixelStore:
 
 
 def read(sample: Sample, ct_window: str) -> np.ndarray:
+    return _read(str(sample.path), sample.frame, ct_window)
+
+
+def _read(path: str, frame: int, ct_window: str) -> np.ndarray:
     try:
-        return decode(sample.path.read_bytes(), sample.frame, ct_window)
+        with open(path, "rb", buffering=0) as file:  # noqa: PTH123
+            return decode(file.read(), frame, ct_window)
     except OSError as error:
         raise UnreadableImage(f"cannot be opened: {error.strerror}") from error
 
@@ -58,38 +63,47 @@ Decoded = tuple[np.ndarray, str, tuple[int, ...]]
 
 def decoded(samples: Sequence[Sample], size: int, ct_window: str) -> Iterator[Decoded | str]:
     """For each sample in turn, its pixels at `size`, or else what is wrong with it."""
+    # Text reaches another process several times faster than a Path does.
+    places = [(str(sample.path), sample.frame) for sample in samples]
+    return spread(partial(_decoded, size=size, ct_window=ct_window), places)
 
-    def one(sample: Sample) -> Decoded | str:
-        try:
-            pixels = read(sample, ct_window)
-        except UnreadableImage as error:
-            return str(error)
-        return resize(pixels, size), content_digest(pixels), pixels.shape[:2]
 
-    chunks = (samples[start : start + CHUNK] for start in range(0, len(samples), CHUNK))
-    with ThreadPoolExecutor(cores()) as pool:
-        # A few chunks at a time, so that a slow consumer does not let decoded images pile up.
-        while window := list(islice(chunks, 4 * cores())):
-            yield from chain.from_iterable(pool.map(lambda chunk: [one(sample) for sample in chunk], window))
+def _decoded(place: tuple[str, int], size: int, ct_window: str) -> Decoded | str:
+    try:
+        pixels = _read(*place, ct_window)
+    except UnreadableImage as error:
+        return str(error)
+    return resize(pixels, size), content_digest(pixels), pixels.shape[:2]
 
 
 def store(
     samples: Sequence[Sample], wanted_size: int, ct_window: str, cache: Path, say: Callable[[str], None]
 ) -> PixelStore:
-    """The store for these samples; it is decoded only if a file or a setting has changed."""
+    """The store for these samples; it is decoded only if a file or a setting has changed.
+
+    Processes that build the same store at once each put equal, whole files in place.
+    """
     largest = max(USUAL_LARGEST_SIZE, wanted_size)
     index = (
         cache / f"{digest(INDEX_LAYOUT, largest, ct_window, [_identity(sample) for sample in samples])}.npz"
     )
-    if not index.exists() or not _load(index).path.exists():
-        say(f"Decoding {len(samples):,} images")
-        _build(samples, min(_typical_size(samples, ct_window), largest), ct_window, index)
+    # The cache may have lost either file, and a power cut may have emptied one.
+    with suppress(FileNotFoundError, EOFError, ValueError, zipfile.BadZipFile):
+        cached = _load(index)
+        np.load(cached.path, mmap_mode="r")
+        # The least recently used leave the cache first.
+        with suppress(PermissionError):
+            os.utime(index)
+            os.utime(cached.path)
+        return cached
+    say(f"Decoding {len(samples):,} images")
+    _build(samples, min(_typical_size(samples, ct_window), largest), ct_window, index)
     return _load(index)
 
 
 def _identity(sample: Sample) -> tuple[object, ...]:
-    status = sample.path.stat()
-    return str(sample.path), sample.frame, status.st_size, status.st_mtime_ns, status.st_ctime_ns
+    status = os.stat(path := str(sample.path))  # noqa: PTH116
+    return path, sample.frame, status.st_size, status.st_mtime_ns, status.st_ctime_ns
 
 
 def _typical_size(samples: Sequence[Sample], ct_window: str) -> int:
@@ -140,5 +154,5 @@ def _load(index: Path) -> PixelStore:
     with np.load(index) as stored:
         faults = dict(zip(stored["faulty"].tolist(), stored["reasons"].tolist(), strict=True))
         path = index.with_name(str(stored["name"]))
-        digests = stored["digests"].astype(str)
+        digests = stored["digests"].view(np.uint8).astype(np.uint32).view("U32")  # ASCII, so merely widened
         return PixelStore(path, int(stored["size"]), digests, stored["shapes"], stored["copies"], faults)

@@ -5,18 +5,23 @@ import re
 import sys
 import warnings
 from collections.abc import Sequence
+from contextlib import suppress
 from datetime import datetime
+from functools import lru_cache
 from typing import Any, BinaryIO
 
+import cv2
 import numpy as np
 
 from .images import MAX_PIXELS, UnreadableImage
+from .skimming import EXPLICIT, IMPLICIT, Element, skim
 
 # GDCM, which pydicom loads, imports Python 2's module `dl`. It would run a user's dl.py, and then fail.
 _users_dl = sys.modules.get("dl")
 sys.modules["dl"] = None  # type: ignore[assignment]
 try:
     import pydicom
+    from pydicom.dataelem import RawDataElement
     from pydicom.pixels import apply_color_lut, apply_modality_lut, apply_voi, pixel_array
     from pydicom.uid import ExplicitVRLittleEndian, ImplicitVRLittleEndian
     from pydicom.valuerep import TM
@@ -27,6 +32,9 @@ finally:
 
 Window = tuple[float, float]
 """Centre and width."""
+Windows = tuple[Window, Window, Window]
+Padding = tuple[float, float] | None
+"""The lowest and highest stored value that lie outside the scan."""
 
 CT_WINDOWS: dict[str, Window] = {
     "lung": (-600, 1500),
@@ -39,12 +47,15 @@ _X_RAYS = ("CR", "DX", "MG", "RG")
 _AIR = -1000
 _WHITE_SUV = 15
 _SECONDS_A_DAY = 86_400
+_WINDOW_TAGS = {0x0028_1050, 0x0028_1051}
+_SLICE_TAGS = frozenset({0x0008_0060, *range(0x0028_0000, 0x0028_3011)} - _WINDOW_TAGS)
+"""The modality and the description of the pixels: all that a CT or MR slice's picture depends on."""
 
 # Scanners bend the standard in harmless ways, and pydicom's warnings about that quote header values.
 warnings.filterwarnings("ignore", module=r"pydicom\.")
 
 
-def ct_windows(setting: str) -> tuple[Window, Window, Window]:
+def ct_windows(setting: str) -> Windows:
     """The windows of the red, green and blue channels, in Hounsfield units."""
     if setting == "auto":
         return CT_WINDOWS["lung"], CT_WINDOWS["soft_tissue"], CT_WINDOWS["bone"]
@@ -64,6 +75,35 @@ def read_dataset(file: BinaryIO, only_tags: list[str] | None = None) -> pydicom.
     return dataset
 
 
+def dataset_of(shared: tuple[Element, ...], own: tuple[Element, ...] = ()) -> pydicom.Dataset:
+    """Skimmed elements as pydicom reads them. The files of a series repeat `shared`, which is read once."""
+    common = _interpreted(shared)
+    if not own:
+        return common
+    dataset = pydicom.Dataset({**dict(common.items()), **_raw(own)})
+    dataset.file_meta = common.file_meta
+    return dataset
+
+
+@lru_cache(maxsize=64)
+def _interpreted(elements: tuple[Element, ...]) -> pydicom.Dataset:
+    raw = _raw(elements)
+    dataset = pydicom.Dataset({tag: element for tag, element in raw.items() if tag.group != 2})
+    dataset.file_meta = pydicom.FileMetaDataset({tag: raw[tag] for tag in raw if tag.group == 2})
+    list(dataset)  # Converts every value now, so that threads only ever read it.
+    return dataset
+
+
+def _raw(elements: tuple[Element, ...]) -> dict[Any, Any]:
+    raw = (
+        RawDataElement(
+            pydicom.tag.BaseTag(tag), kind.decode() if kind else None, len(value), value, 0, not kind, True
+        )
+        for tag, kind, value in elements
+    )
+    return {element.tag: element for element in raw}
+
+
 def frame_attributes(dataset: pydicom.Dataset, frame: int, group: str) -> pydicom.Dataset:
     """Where a frame's attributes are: in a functional group of an enhanced file, otherwise at the top."""
     for name, index in (("PerFrameFunctionalGroupsSequence", frame), ("SharedFunctionalGroupsSequence", 0)):
@@ -77,17 +117,47 @@ def decode_frame(content: bytes, frame: int | None, ct_window: str) -> np.ndarra
     """The frame as uint8 RGB, (height, width, 3)."""
     windows = ct_windows(ct_window)
     try:
+        if not frame and (plain := _plain_slice(content)):
+            return _picture(plain[0], 0, plain[1], windows)
         dataset = read_dataset(io.BytesIO(content))
         if frame is None and int(dataset.get("NumberOfFrames") or 1) > 1:
             raise UnreadableImage("a DICOM file of several frames; classify it with `search predict`")
-        shades = _shades(dataset, frame or 0, _stored_values(dataset, frame or 0), windows)
+        return _picture(dataset, frame or 0, _stored_values(dataset, frame or 0), windows)
     except UnreadableImage:
         raise
     except Exception:
         # Damage surfaces as almost any exception, with messages that may quote the header.
         raise UnreadableImage("truncated or damaged DICOM image, or an unsupported compression") from None
-    pixels = (shades.clip(0, 1) * 255).round().astype(np.uint8)
-    return pixels if pixels.ndim == 3 else np.dstack([pixels] * 3)
+
+
+def _plain_slice(content: bytes) -> tuple[pydicom.Dataset, np.ndarray] | None:
+    """The header and stored values of one whole, uncompressed 16-bit slice of CT or MR; else None."""
+    skimmed = skim(content, _SLICE_TAGS)
+    if not skimmed or skimmed.syntax not in (IMPLICIT, EXPLICIT) or skimmed.pixels.stop != len(content):
+        return None
+    with suppress(Exception):
+        if layout := _layout(skimmed.elements):
+            kind, shape, unused_bits = layout
+            stored = np.frombuffer(content, kind, offset=skimmed.pixels.start).reshape(shape)
+            return dataset_of(
+                skimmed.elements
+            ), stored << unused_bits >> unused_bits if unused_bits else stored
+    return None
+
+
+@lru_cache(maxsize=64)
+def _layout(elements: tuple[Element, ...]) -> tuple[str, tuple[int, int], int] | None:
+    dataset = dataset_of(elements)
+    plain = (
+        dataset.Modality in ("CT", "MR")
+        and dataset.PhotometricInterpretation in ("MONOCHROME1", "MONOCHROME2")
+        and (dataset.SamplesPerPixel, dataset.BitsAllocated, dataset.get("NumberOfFrames", 1)) == (1, 16, 1)
+        and 0 < dataset.BitsStored <= 16
+        and 0 < dataset.Rows * dataset.Columns <= MAX_PIXELS
+        and "ModalityLUTSequence" not in dataset
+    )
+    kind = {0: "<u2", 1: "<i2"}[dataset.PixelRepresentation]
+    return (kind, (dataset.Rows, dataset.Columns), 16 - dataset.BitsStored) if plain else None
 
 
 def _stored_values(dataset: pydicom.Dataset, frame: int) -> np.ndarray:
@@ -97,29 +167,53 @@ def _stored_values(dataset: pydicom.Dataset, frame: int) -> np.ndarray:
         raise UnreadableImage(f"larger than the limit of {MAX_PIXELS:,} pixels an image")
     if not 0 <= frame < int(dataset.get("NumberOfFrames") or 1):
         raise UnreadableImage("the DICOM file has no such frame")
-    return np.nan_to_num(pixel_array(dataset, index=frame), posinf=0, neginf=0)
+    stored = pixel_array(dataset, index=frame)
+    return np.nan_to_num(stored, posinf=0, neginf=0) if stored.dtype.kind == "f" else stored
 
 
-def _shades(
-    dataset: pydicom.Dataset, frame: int, stored: np.ndarray, windows: Sequence[Window]
-) -> np.ndarray:
-    """0 for black to 1 for white, not yet clipped; (height, width) or (height, width, 3)."""
+def _picture(dataset: pydicom.Dataset, frame: int, stored: np.ndarray, windows: Windows) -> np.ndarray:
     if dataset.PhotometricInterpretation == "PALETTE COLOR":
         colours = apply_color_lut(stored, dataset)[..., :3]
-        return colours / (255 if colours.max() <= 255 else 65_535)
+        return _levels(colours / (255 if colours.max() <= 255 else 65_535))
     if stored.ndim == 3:
-        return stored / (2**dataset.BitsStored - 1)
+        return _levels(stored / (2**dataset.BitsStored - 1))
 
     rescale = frame_attributes(dataset, frame, "PixelValueTransformationSequence")
-    values = _rescaled(stored, rescale)
-    inside = _not_padding(dataset, stored)
-    modality = dataset.get("Modality")
+    padding = _padding(dataset, stored)
     # An 8-bit CT without a rescale was windowed when it was exported, and holds no Hounsfield units.
-    if modality == "CT" and (dataset.BitsAllocated > 8 or rescale.get("RescaleIntercept")):
-        # Vendors fill the corners outside the scan with different values, which would give the scanner away.
-        units = np.where(inside, values.clip(_AIR), _AIR)
-        return np.dstack([_windowed(units, window) for window in windows])
+    hounsfield = dataset.get("Modality") == "CT" and (
+        dataset.BitsAllocated > 8 or rescale.get("RescaleIntercept")
+    )
+    if hounsfield and stored.itemsize == 2 and not rescale.get("ModalityLUTSequence"):
+        packed = cv2.LUT(stored.view(np.uint16), _ct_table(stored.dtype, _line(rescale), padding, windows))
+        return cv2.cvtColor(packed.view(np.uint8).reshape(*stored.shape, 4), cv2.COLOR_RGBA2RGB)
+    values, inside = _rescaled(stored, rescale), _not_padding(stored, padding)
+    if hounsfield:
+        return _ct(values, inside, windows)
+    return np.dstack([_levels(_shades(dataset, frame, values, inside))] * 3)
 
+
+def _levels(shades: np.ndarray) -> np.ndarray:
+    return (shades.clip(0, 1) * 255).round().astype(np.uint8)
+
+
+def _ct(values: np.ndarray, inside: np.ndarray, windows: Windows) -> np.ndarray:
+    # Vendors fill the corners outside the scan with different values, which would give the scanner away.
+    units = np.where(inside, values.clip(_AIR), _AIR)
+    return np.dstack([_levels(_windowed(units, window)) for window in windows])
+
+
+@lru_cache(maxsize=16)
+def _ct_table(kind: np.dtype, line: tuple[float, float], padding: Padding, windows: Windows) -> np.ndarray:
+    """The colour of every 16-bit stored value, as four bytes, which are looked up faster than three."""
+    stored = np.arange(2**16, dtype=np.uint16).view(kind)[None]
+    colours = _ct(_linear(stored, *line), _not_padding(stored, padding), windows)
+    return cv2.cvtColor(colours, cv2.COLOR_RGB2RGBA).view(np.int32).ravel()
+
+
+def _shades(dataset: pydicom.Dataset, frame: int, values: np.ndarray, inside: np.ndarray) -> np.ndarray:
+    """0 for black to 1 for white, not yet clipped."""
+    modality = dataset.get("Modality")
     if modality in ("PT", "NM"):
         factor = _suv_factor(dataset)
         uptake = values * factor / _WHITE_SUV if factor else _stretched(values, inside, 0, 99.9)
@@ -138,23 +232,32 @@ def _shades(
 def _rescaled(stored: np.ndarray, attributes: pydicom.Dataset) -> np.ndarray:
     if attributes.get("ModalityLUTSequence"):
         return apply_modality_lut(stored.astype(np.int64), attributes).astype(np.float32)
-    slope, intercept = attributes.get("RescaleSlope") or 1, attributes.get("RescaleIntercept") or 0
-    return stored.astype(np.float32) * float(slope) + float(intercept)
+    return _linear(stored, *_line(attributes))
 
 
-def _not_padding(dataset: pydicom.Dataset, stored: np.ndarray) -> np.ndarray:
+def _line(attributes: pydicom.Dataset) -> tuple[float, float]:
+    return float(attributes.get("RescaleSlope") or 1), float(attributes.get("RescaleIntercept") or 0)
+
+
+def _linear(stored: np.ndarray, slope: float, intercept: float) -> np.ndarray:
+    return stored.astype(np.float32) * slope + intercept
+
+
+def _padding(dataset: pydicom.Dataset, stored: np.ndarray) -> Padding:
     padding = dataset.get("PixelPaddingValue")
     if not isinstance(padding, int):
-        return np.ones(stored.shape, bool)
+        return None
     limit = dataset.get("PixelPaddingRangeLimit")
     # Files often write a negative padding value as unsigned.
     low, high = np.sort(
         np.array([padding, limit if isinstance(limit, int) else padding]).astype(stored.dtype)
     )
     # Padding lies outside the image's own range; a value within it (often 0) is real tissue as well.
-    if stored.min() < low and high < stored.max():
-        return np.ones(stored.shape, bool)
-    return (stored < low) | (stored > high)
+    return None if stored.min() < low and high < stored.max() else (low, high)
+
+
+def _not_padding(stored: np.ndarray, padding: Padding) -> np.ndarray:
+    return (stored < padding[0]) | (stored > padding[1]) if padding else np.ones(stored.shape, bool)
 
 
 def _windowed(values: np.ndarray, window: Window) -> np.ndarray:

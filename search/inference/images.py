@@ -98,4 +98,4 @@ def _rgb(image: Image.Image) -> np.ndarray:
         # fourth channel as zeros, which does not mean that there is no picture.
         if image.getchannel("A").getbbox() or not image.convert("RGB").getbbox():
             image = Image.alpha_composite(Image.new("RGBA", image.size, "white"), image)
-    return np.asarray(image.convert("RGB"))
+    return np.asarray(image if image.mode == "RGB" else image.convert("RGB"))

@@ -1,3 +1,7 @@
+import os
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
 import numpy as np
 import pytest
 
@@ -73,3 +77,27 @@ def test_a_folder_without_images_is_refused(tmp_path):
     (tmp_path / "data").mkdir()
     with pytest.raises(InputError, match="no usable images"):
         load(tmp_path / "data")
+
+
+@pytest.mark.parametrize("suffix", [".npy", ".npz"])
+@pytest.mark.parametrize("lose", [Path.unlink, lambda path: path.write_bytes(b"")])
+def test_a_store_that_lost_a_file_is_built_again(root, suffix, lose):
+    path = load(root).store.path
+    before = np.load(path)
+    lose(next(path.parent.glob(f"*{suffix}")))
+    np.testing.assert_array_equal(np.load(load(root).store.path), before)
+
+
+def test_using_a_store_marks_it(root):
+    files = list(load(root).store.path.parent.iterdir())
+    for path in files:
+        os.utime(path, (1, 1))
+    load(root)
+    assert all(path.stat().st_mtime > 1 for path in files)
+
+
+def test_one_store_can_be_built_several_times_at_once(root):
+    with ThreadPoolExecutor(4) as pool:
+        (path,) = set(pool.map(lambda _: load(root).store.path, range(4)))
+    assert sorted(file.suffix for file in path.parent.iterdir()) == [".npy", ".npz"]
+    assert np.load(path).any(axis=(1, 2, 3)).all()

@@ -2,18 +2,28 @@
 
 import re
 from collections import Counter, defaultdict
+from contextlib import suppress
 from dataclasses import dataclass
+from functools import cache
 from pathlib import Path
+from typing import TYPE_CHECKING, Any, BinaryIO
 
 import numpy as np
 
 from search.anonymity import MOST_STUDIES, PERSON_TAGS, Identity, is_placeholder, person_in, shared_ids
 from search.data.samples import Excluded, Found, Reading, Sample
-from search.inference.dicom import frame_attributes, pydicom, read_dataset
+from search.data.spreading import spread
 from search.inference.images import DICOM_SIGNATURE_BYTES, is_dicom
+from search.inference.skimming import skim
+
+if TYPE_CHECKING:
+    from pydicom import Dataset
 
 NOT_CHOSEN = "not among the slices taken for its patient (data.slices_per_patient)"
 MAX_FRAMES = 100_000
+USUAL_HEADER_BYTES = 32_768
+_OWN_TAGS = (0x0020_0013, 0x0020_0032)
+"""The instance number and the position, in which the slices of a series differ."""
 _TAGS = [
     *("SOPClassUID", "Modality", "ImageType", "SeriesDescription", "BurnedInAnnotation"),
     *PERSON_TAGS,
@@ -21,6 +31,8 @@ _TAGS = [
     *("Rows", "NumberOfFrames", "InstanceNumber", "ImagePositionPatient", "ImageOrientationPatient"),
     *("SharedFunctionalGroupsSequence", "PerFrameFunctionalGroupsSequence"),
 ]
+_INDEX_CLASS = "1.2.840.10008.1.3.10"
+_SECONDARY_CAPTURE_CLASS = "1.2.840.10008.5.1.4.1.1.7"
 _NOT_SCANS = {
     **dict.fromkeys(("SEG", "RTSTRUCT"), "DICOM segmentation"),
     **dict.fromkeys(("SR", "DOC", "KO"), "DICOM report"),
@@ -63,8 +75,9 @@ def read(files: list[Path], reading: Reading) -> Found:
     it has a share, and gives the middle slice of each.
     """
     headers, excluded = [], []
-    for count, path in enumerate(sorted(files), 1):
-        if isinstance(header := _header(path), str):
+    files = sorted(files)
+    for count, (path, header) in enumerate(zip(files, spread(_header, files), strict=True), 1):
+        if isinstance(header, str):
             excluded.append(Excluded(path, header))
         else:
             headers.append(header)
@@ -101,12 +114,13 @@ def read(files: list[Path], reading: Reading) -> Found:
 
 def _header(path: Path) -> _Header | str:
     """What the choice of slices needs, or the reason for skipping the file."""
+    from search.inference.dicom import frame_attributes  # Slow to import, and much data has no DICOM.
+
     try:
         with path.open("rb") as file:
             if not is_dicom(file.read(DICOM_SIGNATURE_BYTES)):
                 return "not a DICOM file"
-            file.seek(0)
-            dataset = read_dataset(file, _TAGS)
+            dataset = _tags(file)
         if reason := _not_a_scan(dataset):
             return reason
         frames = int(dataset.get("NumberOfFrames") or 1)
@@ -121,7 +135,15 @@ def _header(path: Path) -> _Header | str:
             series=str(dataset.get("SeriesInstanceUID") or path.parent),
             modality=str(dataset.get("Modality") or "OT"),
             instance=int(dataset.get("InstanceNumber") or 0),
-            positions=[_position(dataset, frame) for frame in range(frames)],
+            positions=[
+                _position(
+                    frame_attributes(dataset, frame, "PlanePositionSequence").get("ImagePositionPatient"),
+                    frame_attributes(dataset, frame, "PlaneOrientationSequence").get(
+                        "ImageOrientationPatient"
+                    ),
+                )
+                for frame in range(frames)
+            ],
         )
     except PermissionError:
         return "no permission to read it"
@@ -130,10 +152,33 @@ def _header(path: Path) -> _Header | str:
         return "truncated or damaged DICOM header"
 
 
-def _not_a_scan(dataset: pydicom.Dataset) -> str | None:
+def _tags(file: BinaryIO) -> "Dataset":
+    from search.inference.dicom import dataset_of, read_dataset
+
+    file.seek(0)
+    if skimmed := skim(file.read(USUAL_HEADER_BYTES), _tag_numbers()):
+        shared = tuple(element for element in skimmed.elements if element[0] not in _OWN_TAGS)
+        with suppress(Exception):
+            return dataset_of(
+                shared, tuple(element for element in skimmed.elements if element[0] in _OWN_TAGS)
+            )
+    file.seek(0)
+    return read_dataset(file, _TAGS)
+
+
+@cache
+def _tag_numbers() -> frozenset[int]:
+    from search.inference.dicom import pydicom
+
+    return frozenset(
+        int(pydicom.tag.Tag(name)) for name in (*_TAGS, "SpecificCharacterSet", "MediaStorageSOPClassUID")
+    )
+
+
+def _not_a_scan(dataset: "Dataset") -> str | None:
     kind = str(dataset.get("SOPClassUID") or dataset.file_meta.get("MediaStorageSOPClassUID") or "")
     modality = dataset.get("Modality")
-    if kind == pydicom.uid.MediaStorageDirectoryStorage:
+    if kind == _INDEX_CLASS:
         return "DICOM index file"
     if modality in _NOT_SCANS:
         return _NOT_SCANS[modality]
@@ -142,7 +187,7 @@ def _not_a_scan(dataset: pydicom.Dataset) -> str | None:
     image_type, description = str(dataset.get("ImageType") or ""), str(dataset.get("SeriesDescription") or "")
     sectional = modality in ("CT", "MR", "PT")
     # Digitised films and converted scans are secondary captures too, and are wanted.
-    if kind.startswith(pydicom.uid.SecondaryCaptureImageStorage) and (
+    if kind.startswith(_SECONDARY_CAPTURE_CLASS) and (
         dataset.get("BurnedInAnnotation") == "YES"
         or (sectional and ("SECONDARY" in image_type or "ImagePositionPatient" not in dataset))
     ):
@@ -155,9 +200,7 @@ def _not_a_scan(dataset: pydicom.Dataset) -> str | None:
     return None
 
 
-def _position(dataset: pydicom.Dataset, frame: int) -> float | None:
-    corner = frame_attributes(dataset, frame, "PlanePositionSequence").get("ImagePositionPatient")
-    axes = frame_attributes(dataset, frame, "PlaneOrientationSequence").get("ImageOrientationPatient")
+def _position(corner: Any, axes: Any) -> float | None:
     try:
         # The triple product: the corner's distance along the normal of the image plane.
         return float(np.linalg.det(np.array([*(axes or (1, 0, 0, 0, 1, 0)), *corner], float).reshape(3, 3)))
