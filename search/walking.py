@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Callable, Iterator
+from operator import attrgetter
 from pathlib import Path
 
 OVERVIEWS = "_overviews"
@@ -11,7 +12,7 @@ CLUTTER = {"__macosx", "thumbs.db", "desktop.ini", OVERVIEWS}
 
 def companion_folder(path: Path) -> Path | None:
     """The folder that holds the pixels of an MRXS file."""
-    return path.with_suffix("") if path.suffix.lower() == ".mrxs" else None
+    return path.with_suffix("") if path.name.lower().endswith(".mrxs") and path.suffix else None
 
 
 def walk(folder: Path, skip: Callable[[Path, str], None]) -> Iterator[Path]:
@@ -27,7 +28,7 @@ def _walk(folder: Path, ancestors: frozenset[Path], skip: Callable[[Path, str], 
         skip(folder, "a link back to a folder that contains it")
         return
     try:
-        entries = sorted(os.scandir(folder), key=lambda entry: entry.name)
+        entries = sorted(os.scandir(folder), key=attrgetter("name"))
     except OSError as error:
         skip(folder, f"cannot be opened: {error.strerror}")
         return

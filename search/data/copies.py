@@ -2,8 +2,9 @@
 
 import cv2
 import numpy as np
-from scipy import fft, ndimage, sparse
-from scipy.spatial import KDTree
+import scipy  # Its subpackages are slow to import, and load when they are first used.
+
+from search.hardware import cores
 
 THUMBNAIL = 32
 NEIGHBOURS = 8
@@ -26,7 +27,8 @@ def cluster(thumbnails: np.ndarray, digests: np.ndarray) -> np.ndarray:
     _, distinct, exact = np.unique(digests, return_index=True, return_inverse=True)
     outlines = np.concatenate([_outline(thumbnails[rows]) for rows in _chunks(distinct)])
     textured = np.flatnonzero(outlines.any(axis=1))
-    _, near = KDTree(outlines[textured]).query(outlines[textured], NEIGHBOURS, distance_upper_bound=RADIUS)
+    tree = scipy.spatial.KDTree(outlines[textured])
+    _, near = tree.query(outlines[textured], NEIGHBOURS, distance_upper_bound=RADIUS, workers=cores())
     first, rank = np.nonzero((near < len(textured)) & (near != np.arange(len(textured))[:, None]))
     pairs = textured[np.stack([first, near[first, rank]], axis=1)]
     same = [_same(*thumbnails[distinct[chunk.T]]) for chunk in _chunks(pairs)]
@@ -35,8 +37,10 @@ def cluster(thumbnails: np.ndarray, digests: np.ndarray) -> np.ndarray:
 
 def components(count: int, links: np.ndarray) -> np.ndarray:
     """A number for each of `count` items, equal among those that the (n, 2) links connect."""
-    graph = sparse.coo_array((np.ones(len(links), bool), tuple(links.T)), shape=(count, count))
-    return sparse.csgraph.connected_components(graph, directed=False)[1]
+    if (links[:, 0] == links[:, 1]).all():
+        return np.arange(count, dtype=np.int32)
+    graph = scipy.sparse.coo_array((np.ones(len(links), bool), tuple(links.T)), shape=(count, count))
+    return scipy.sparse.csgraph.connected_components(graph, directed=False)[1]
 
 
 def _chunks(items: np.ndarray) -> list[np.ndarray]:
@@ -45,7 +49,7 @@ def _chunks(items: np.ndarray) -> list[np.ndarray]:
 
 def _outline(thumbnails: np.ndarray) -> np.ndarray:
     """Low frequencies, in a form that flips (which change signs) and turns (which transpose) leave alone."""
-    low = np.abs(fft.dctn(thumbnails.astype(np.float32), axes=(1, 2), norm="ortho")[:, :5, :5])
+    low = np.abs(scipy.fft.dctn(thumbnails.astype(np.float32), axes=(1, 2), norm="ortho")[:, :5, :5])
     low[:, 0, 0] = 0
     low[low < 1e-2] = 0
     turned = low.transpose(0, 2, 1)
@@ -61,7 +65,7 @@ def _same(first: np.ndarray, second: np.ndarray) -> np.ndarray:
 def _detail(thumbnails: np.ndarray) -> np.ndarray:
     """What a blur removes, with strong edges flattened so that a shared skull or border cannot dominate."""
     grey = thumbnails.astype(np.float32)
-    return _unit(np.tanh((grey - ndimage.uniform_filter(grey, (1, 3, 3))) / 8))
+    return _unit(np.tanh((grey - scipy.ndimage.uniform_filter(grey, (1, 3, 3))) / 8))
 
 
 def _unit(images: np.ndarray) -> np.ndarray:

@@ -54,6 +54,8 @@ class Dataset:
 
     def without(self, reasons: Mapping[int, str]) -> Self:
         """The same data, less the samples at these positions."""
+        if not reasons:
+            return self
         kept = [position for position in range(len(self.samples)) if position not in reasons]
         excluded = [Excluded(self.samples[position].source, reason) for position, reason in reasons.items()]
         samples = [self.samples[position] for position in kept]
@@ -87,11 +89,13 @@ def no_images(place: object, excluded: Sequence[Excluded]) -> InputError:
 
 def _contradictions(dataset: Dataset) -> dict[int, str]:
     labels = defaultdict(set)
-    digests = dataset.digests.tolist()
-    for content, sample in zip(digests, dataset.samples, strict=True):
-        labels[content].add(str(sample.label))
+    # Equal images are copies, and most images have none.
+    positions = np.flatnonzero(np.bincount(dataset.copies)[dataset.copies] > 1)
+    digests = dict(zip(positions.tolist(), dataset.digests[positions].tolist(), strict=True))
+    for position, content in digests.items():
+        labels[content].add(str(dataset.samples[position].label))
     return {
         position: f"the same image is labelled {some(sorted(labels[content]))}"
-        for position, content in enumerate(digests)
+        for position, content in digests.items()
         if len(labels[content]) > 1
     }

@@ -29,7 +29,7 @@ def find(paths: Sequence[Path], reading: Reading) -> Found:
     left_out = masks.among([path for claims in claimed for path in claims], set(paths))
     found.excluded.extend(Excluded(path, masks.REASON) for path in sorted(left_out))
     for reader, claims in zip(READERS, claimed, strict=True):
-        if wanted := [path for path in claims if path not in left_out]:
+        if wanted := [path for path in claims if path not in left_out] if left_out else claims:
             read = reader.read(wanted, reading)
             found.samples.extend(read.samples)
             found.excluded.extend(read.excluded)

@@ -1,10 +1,6 @@
 """Stratified folds of whole groups, and fair subsets of samples."""
 
-import warnings
-
 import numpy as np
-import pandas as pd
-from sklearn.model_selection import StratifiedKFold
 
 ATTEMPTS = 20
 
@@ -22,14 +18,21 @@ def assign(groups: np.ndarray, labels: np.ndarray, count: int, rng: np.random.Ge
     stratum = strata(groups, labels)
     position = np.unique(groups, return_inverse=True)[1]
     for _ in range(ATTEMPTS):
-        fold = np.empty(len(stratum), int)
-        splitter = StratifiedKFold(count, shuffle=True, random_state=rng.integers(2**31))
-        with warnings.catch_warnings(action="ignore"):  # a small stratum's class is in other strata too
-            for number, (_, held_out) in enumerate(splitter.split(stratum, stratum)):
-                fold[held_out] = number
+        fold = dealt(stratum, count, int(rng.integers(2**31)))
         if not lacking(fold[position], labels):
             break
     return fold[position]
+
+
+def dealt(stratum: np.ndarray, count: int, seed: int) -> np.ndarray:
+    """The folds of scikit-learn's shuffled StratifiedKFold, which takes a second to import."""
+    random = np.random.RandomState(seed)
+    fold, done = np.empty(len(stratum), int), 0
+    for value in dict.fromkeys(stratum.tolist()):
+        members = np.flatnonzero(stratum == value)
+        fold[members] = random.permutation(np.sort(np.arange(done, done + len(members)) % count))
+        done += len(members)
+    return fold
 
 
 def lacking(folds: np.ndarray, labels: np.ndarray) -> list[int]:
@@ -41,7 +44,10 @@ def lacking(folds: np.ndarray, labels: np.ndarray) -> list[int]:
 
 def rank_within(units: np.ndarray, rng: np.random.Generator) -> np.ndarray:
     """Each sample's place, from 0, in a shuffle of its unit."""
-    return pd.Series(rng.random(len(units))).groupby(units).rank(method="first").to_numpy(int) - 1
+    order = np.lexsort((rng.random(len(units)), units))
+    ranks = np.empty(len(units), int)
+    ranks[order] = np.arange(len(units)) - np.searchsorted(units[order], units[order])
+    return ranks
 
 
 def subset(groups: np.ndarray, kinds: np.ndarray, size: int, rng: np.random.Generator) -> np.ndarray:

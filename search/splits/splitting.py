@@ -5,7 +5,6 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
-import pandas as pd
 
 from search.data.copies import components
 from search.data.dataset import Dataset
@@ -13,7 +12,7 @@ from search.data.samples import Sample
 from search.errors import InputError, some
 from search.space.schema import SplitSettings
 from search.splits import folds
-from search.splits.cohort import TEST, Cohort
+from search.splits.cohort import TEST, UNKNOWN, Cohort
 from search.splits.sides import choose_test
 
 
@@ -35,27 +34,26 @@ class Split:
 def split(dataset: Dataset, settings: SplitSettings, known: Mapping[str, str]) -> Split:
     """`known` holds the sides that earlier searches gave to patients."""
     dataset = dataset.without(_unsafe_validation(dataset))
-    own_test = any(sample.side == "test" for sample in dataset.samples)
-    if own_test:
-        test = np.array([sample.side == "test" for sample in dataset.samples])
-        _refuse_shared_patients(dataset, test)
+    whole, names = unsplit(dataset), patient_names(dataset)
+    test = np.array([sample.side == "test" for sample in dataset.samples], bool)
+    if own_test := bool(test.any()):
+        _refuse_shared_patients(dataset, names, test)
     else:
-        _require(dataset, np.ones(len(dataset.samples), bool), settings.folds + 1, settings, "in all")
-        names, groups, labels = patient_names(dataset), _groups(dataset), _labels(dataset)
-        test = choose_test(names, groups, labels, known, settings.test_share, settings.split_seed)
+        _require(dataset, whole, settings.folds + 1, settings, "in all")
+        test = choose_test(names, whole.groups, whole.labels, known, settings.test_share, settings.split_seed)
 
     crossing = ~test & np.isin(dataset.copies, dataset.copies[test])
-    dataset = dataset.without(dict.fromkeys(np.flatnonzero(crossing).tolist(), "a copy of a test image"))
-    test = test[~crossing]
-    _require(dataset, ~test, settings.folds, settings, "outside the test set")
-    _require_tested(dataset, test, own_test)
+    if crossing.any():
+        dataset = dataset.without(dict.fromkeys(np.flatnonzero(crossing).tolist(), "a copy of a test image"))
+        whole, names, test = unsplit(dataset), names[~crossing], test[~crossing]
+    _require(dataset, whole.take(~test), settings.folds, settings, "outside the test set")
+    _require_tested(dataset, whole.take(test), own_test)
 
-    sides = dict(
-        zip(patient_names(dataset).tolist(), np.where(test, "test", "training").tolist(), strict=True)
-    )
+    tested = dict(zip(names.tolist(), test.tolist(), strict=True))
+    sides = {name: "test" if is_tested else "training" for name, is_tested in tested.items()}
     moved = sum(known.get(name, side) != side for name, side in sides.items())
     notes = [f"Your folders put {moved:,} patients on another side than earlier searches did."] * (moved > 0)
-    return Split(dataset, _cohort(dataset, test, settings), sides, own_test, tuple(notes))
+    return Split(dataset, _with_folds(dataset, whole, test, settings), sides, own_test, tuple(notes))
 
 
 def unsplit(dataset: Dataset) -> Cohort:
@@ -73,13 +71,19 @@ def patient_key(sample: Sample) -> str | None:
 
 def patient_names(dataset: Dataset) -> np.ndarray:
     """Each sample's patient; without patients, an image is known by its content."""
+    return np.array(_names(dataset))
+
+
+def _names(dataset: Dataset) -> list[str]:
     entries = zip(dataset.samples, dataset.digests.tolist(), strict=True)
-    return np.array([patient_key(sample) or content for sample, content in entries])
+    return [patient_key(sample) or content for sample, content in entries]
 
 
-def _codes(names: Sequence[str | None] | np.ndarray) -> np.ndarray:
+def _codes(names: Sequence[str | None]) -> np.ndarray:
     """Integers that are equal where the names are, and UNKNOWN for None."""
-    return pd.factorize(np.asarray(names, object), sort=True)[0]
+    known = sorted(name for name in set(names) if name is not None)
+    code = {None: UNKNOWN} | {name: number for number, name in enumerate(known)}
+    return np.array([code[name] for name in names], int)
 
 
 def _labels(dataset: Dataset) -> np.ndarray:
@@ -90,7 +94,7 @@ def _labels(dataset: Dataset) -> np.ndarray:
 def _groups(dataset: Dataset) -> np.ndarray:
     """Samples are bound together by a patient, a slide or series, or being copies."""
     slides = _codes([sample.slide for sample in dataset.samples])
-    patients = _codes(patient_names(dataset))
+    patients = _codes(_names(dataset))
     links = []
     for bond in (dataset.copies, slides):
         _, first, position = np.unique(bond, return_index=True, return_inverse=True)
@@ -98,8 +102,7 @@ def _groups(dataset: Dataset) -> np.ndarray:
     return components(patients.max() + 1, np.concatenate(links))[patients]
 
 
-def _cohort(dataset: Dataset, test: np.ndarray, settings: SplitSettings) -> Cohort:
-    whole = unsplit(dataset)
+def _with_folds(dataset: Dataset, whole: Cohort, test: np.ndarray, settings: SplitSettings) -> Cohort:
     labels, groups = whole.labels, whole.groups
     rng = np.random.default_rng(settings.split_seed)
     assigned = np.full((settings.repeats, len(labels)), TEST)
@@ -120,8 +123,7 @@ def _unsafe_validation(dataset: Dataset) -> dict[int, str]:
     return {row: reason for row, sample in samples if sample.side == "validation" and not sample.patient}
 
 
-def _refuse_shared_patients(dataset: Dataset, test: np.ndarray) -> None:
-    names = patient_names(dataset)
+def _refuse_shared_patients(dataset: Dataset, names: np.ndarray, test: np.ndarray) -> None:
     both = np.isin(names, np.intersect1d(names[test], names[~test]))
     samples = (dataset.samples[position] for position in np.flatnonzero(both))
     if shared := sorted({owner for sample in samples if (owner := sample.patient)}):
@@ -132,8 +134,8 @@ def _refuse_shared_patients(dataset: Dataset, test: np.ndarray) -> None:
         )
 
 
-def _require(dataset: Dataset, among: np.ndarray, least: int, settings: SplitSettings, where: str) -> None:
-    labels, groups = _labels(dataset)[among], _groups(dataset)[among]
+def _require(dataset: Dataset, among: Cohort, least: int, settings: SplitSettings, where: str) -> None:
+    labels, groups = among.labels, among.groups
     counts = {name: len(np.unique(groups[labels == n])) for n, name in enumerate(dataset.table.classes)}
     if few := {name: count for name, count in counts.items() if count < least}:
         unit = "patients" if dataset.table.patients_from else "distinct images"
@@ -151,8 +153,8 @@ def _require(dataset: Dataset, among: np.ndarray, least: int, settings: SplitSet
         )
 
 
-def _require_tested(dataset: Dataset, test: np.ndarray, own_test: bool) -> None:
-    tested = set(_labels(dataset)[test].tolist())
+def _require_tested(dataset: Dataset, test: Cohort, own_test: bool) -> None:
+    tested = set(test.labels.tolist())
     if missing := [repr(name) for label, name in enumerate(dataset.table.classes) if label not in tested]:
         advice = (
             "Add some to the test folder."

@@ -1,7 +1,9 @@
 import numpy as np
+import pandas as pd
 import pytest
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
+from sklearn.model_selection import StratifiedKFold
 
 from patches import load, save, texture, write_patients
 from search.errors import InputError
@@ -118,3 +120,20 @@ def test_a_subset_takes_from_large_patients_first_and_keeps_rare_kinds():
     assert np.bincount(groups[chosen])[1:].tolist() == [10, 10]
     assert 500 in chosen
     assert 100 <= len(chosen) <= 106
+
+
+@given(st.lists(st.integers(0, 4), max_size=60), st.integers(2, 5), st.integers(0, 2**31 - 1))
+@settings(deadline=None)
+@pytest.mark.filterwarnings("ignore:The least populated class")
+def test_folds_are_scikit_learns(some, count, seed):
+    stratum = np.array([*some, *[2] * count])
+    dealt = folds.dealt(stratum, count, seed)
+    splitter = StratifiedKFold(count, shuffle=True, random_state=seed)
+    for number, (_, held_out) in enumerate(splitter.split(stratum, stratum)):
+        assert np.flatnonzero(dealt == number).tolist() == held_out.tolist()
+
+
+def test_ranks_within_units_are_those_of_pandas():
+    units = np.random.default_rng(0).integers(-1, 30, 500)
+    expected = pd.Series(np.random.default_rng(1).random(500)).groupby(units).rank(method="first") - 1
+    assert folds.rank_within(units, np.random.default_rng(1)).tolist() == expected.tolist()
