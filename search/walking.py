@@ -8,11 +8,12 @@ from pathlib import Path
 OVERVIEWS = "_overviews"
 """Where `search tile` puts pictures that are not data."""
 CLUTTER = {"__macosx", "thumbs.db", "desktop.ini", OVERVIEWS}
+MRXS = ".mrxs"
 
 
 def companion_folder(path: Path) -> Path | None:
     """The folder that holds the pixels of an MRXS file."""
-    return path.with_suffix("") if path.name.lower().endswith(".mrxs") and path.suffix else None
+    return path.with_suffix("") if path.suffix.lower() == MRXS else None
 
 
 def walk(folder: Path, skip: Callable[[Path, str], None]) -> Iterator[Path]:
@@ -38,11 +39,13 @@ def _walk(folder: Path, ancestors: frozenset[Path], skip: Callable[[Path, str], 
     for entry in visible:
         path = folder / entry.name
         try:
-            is_file, is_folder = entry.is_file(), entry.is_dir()
+            is_file = entry.is_file()
+            is_folder = not is_file and entry.is_dir()
         except OSError:
             is_file = is_folder = False
         if is_file:
-            companions.add(companion_folder(path))
+            if entry.name.lower().endswith(MRXS):
+                companions.add(companion_folder(path))
             yield path
         elif is_folder:
             folders.append(path)

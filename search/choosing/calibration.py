@@ -3,7 +3,7 @@
 from dataclasses import dataclass, replace
 
 import numpy as np
-from scipy.optimize import minimize
+import scipy
 
 from search.data.labels.spelling import class_key
 from search.data.labels.stages import sounds_healthy
@@ -85,7 +85,9 @@ def _calibration(predictions: Predictions) -> Rule:
         return value, np.r_[(error * logs).sum(), error.sum(axis=0)]
 
     bounds = [(0.05, 20), *[(None, None)] * classes]
-    sharpness, *shifts = minimize(loss, np.r_[1, np.zeros(classes)], jac=True, bounds=bounds).x.tolist()
+    sharpness, *shifts = scipy.optimize.minimize(
+        loss, np.r_[1, np.zeros(classes)], jac=True, bounds=bounds
+    ).x.tolist()
     return Rule(sharpness, shifts, [1] * classes)
 
 

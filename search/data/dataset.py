@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 from pathlib import Path
 from typing import Self
 
@@ -46,7 +47,7 @@ class Dataset:
     def copies(self) -> np.ndarray:
         return self.store.copies[self.rows]
 
-    @property
+    @cached_property
     def fingerprint(self) -> str:
         """Equal for the same pixels, labels and patients, wherever the files lie."""
         entries = zip(self.digests.tolist(), self.samples, strict=True)

@@ -23,6 +23,7 @@ Result = TypeVar("Result")
 
 TIMED = 4
 CHUNK = 32
+SPARE_CHUNKS = 4
 MOST_PROCESSES = 8
 SECONDS_WORTH_PROCESSES = 2.0
 """Work for one core that repays starting them."""
@@ -54,7 +55,7 @@ def spread(function: Callable[[Item], Result], items: Sequence[Item]) -> Iterato
         for start in range(TIMED, len(items), CHUNK):
             pending.append(pool.submit(_each, function, items[start : start + CHUNK]))
             # A slow consumer must not let results pile up.
-            if len(pending) > 3 * workers:
+            if len(pending) > workers + SPARE_CHUNKS:
                 yield from pending.popleft().result()
         while pending:
             yield from pending.popleft().result()

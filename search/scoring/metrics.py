@@ -5,7 +5,7 @@ one value a weighting; those that are averaged over classes give (weightings, cl
 """
 
 import numpy as np
-from scipy import sparse
+import scipy
 
 CALIBRATION_BINS = 10
 
@@ -108,7 +108,7 @@ def probability_bins(scores: np.ndarray) -> np.ndarray:
 
 def _binned(weights: np.ndarray, values: np.ndarray, bins: np.ndarray, count: int) -> np.ndarray:
     """(weightings, bins) weighted sums of the samples' values."""
-    return weights @ sparse.csr_array((values, (np.arange(len(bins)), bins)), shape=(len(bins), count))
+    return weights @ scipy.sparse.csr_array((values, (np.arange(len(bins)), bins)), shape=(len(bins), count))
 
 
 def _ratio_or_zero(top: np.ndarray, bottom: np.ndarray) -> np.ndarray:

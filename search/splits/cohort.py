@@ -11,6 +11,7 @@ from search.storage import atomic
 
 TEST = -1
 UNKNOWN = -1
+LEVELS: tuple[Level, ...] = ("image", "slide", "patient")
 
 
 @dataclass(frozen=True)
@@ -52,8 +53,11 @@ class Cohort:
     @property
     def levels(self) -> list[Level]:
         """Those at which every unit is known and has one label."""
-        candidates: tuple[Level, ...] = ("image", "slide", "patient")
-        return [level for level in candidates if self._has_one_label(self.units(level))]
+        return [level for level in LEVELS if self._has_one_label(self.units(level))]
+
+    def level_within(self, claimed: Level) -> Level:
+        """That level if scores can be given at it, and otherwise the next finer one."""
+        return [level for level in self.levels if LEVELS.index(level) <= LEVELS.index(claimed)][-1]
 
     def _has_one_label(self, units: np.ndarray) -> bool:
         pairs = units * (self.labels.max() + 1) + self.labels

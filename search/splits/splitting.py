@@ -75,8 +75,8 @@ def patient_names(dataset: Dataset) -> np.ndarray:
 
 
 def _names(dataset: Dataset) -> list[str]:
-    entries = zip(dataset.samples, dataset.digests.tolist(), strict=True)
-    return [patient_key(sample) or content for sample, content in entries]
+    entries, digests = zip(dataset.samples, dataset.rows.tolist(), strict=True), dataset.store.digests
+    return [patient_key(sample) or str(digests[row]) for sample, row in entries]
 
 
 def _codes(names: Sequence[str | None]) -> np.ndarray:

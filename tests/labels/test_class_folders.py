@@ -106,10 +106,9 @@ def test_too_few_classes(labelled, files, message):
         labelled(files, patient="none")
 
 
-@pytest.mark.parametrize(("patients", "level"), [("AB", "patient"), ("AA", "slide")])
-def test_scans_in_class_folders_are_labelled_by_patient_where_that_holds(labelled, patients, level):
+def test_scans_in_class_folders_are_labelled_by_patient(labelled):
     files = [
         (f"{name}/IM1", {"modality": "CT", "patient": patient, "slide": name})
-        for name, patient in zip(("benign", "malignant"), patients, strict=True)
+        for name, patient in zip(("benign", "malignant"), "AB", strict=True)
     ]
-    assert labelled(files).level == level
+    assert labelled(files).level == "patient"

@@ -31,10 +31,6 @@ def test_our_tiles_belong_to_their_slide(labelled):
     assert result.level == "slide"
 
 
-def test_tiles_of_one_slide_in_two_classes_are_scored_as_images(labelled):
-    assert labelled(["a/s1__x0_y0.png", "b/s1__x224_y0.png"]).level == "image"
-
-
 def test_slides_read_directly(labelled):
     names = ["a/s1.svs", "a/s1.svs", "b/TCGA-CR-7395-01A.svs"]
     result = labelled([(name, {"modality": "SM", "slide": name}) for name in names])

@@ -15,7 +15,7 @@ from search.data.labels.folders import label_by_folder
 from search.data.labels.joining import label_by_table
 from search.data.labels.sides import find_sides
 from search.data.labels.tables import Table, read_tables
-from search.data.samples import Excluded, Found, Labelled, Level, Sample
+from search.data.samples import Excluded, Found, Labelled, Sample
 from search.errors import InputError, nearest, some
 from search.space.data import DataSettings
 
@@ -102,7 +102,7 @@ def label(
         excluded=[*found.excluded, *left_out],
         classes=names,
         ordered=ordered,
-        level=_level(kept, level),
+        level="slide" if level == "image" and all(entry.tiled for entry in kept) else level,
         label_column=label_column,
         patients_from=None if independent else " and ".join(sources),
         notes=tuple(notes),
@@ -138,21 +138,6 @@ def _identify(entries: list[Entry], tables: list[Table], option: str | None) -> 
         hint = f" Nor is it a column of the table. {nearest(option, header)}" if tables else ""
         patients.from_pattern(entries, option, hint)
     return named
-
-
-def _level(entries: list[Entry], claimed: Level) -> Level:
-    """The claimed level if each of its units has one label; otherwise the next finer one that has."""
-    if claimed == "patient" and _one_label_each((entry.patient, entry.label) for entry in entries):
-        return "patient"
-    by_slide = claimed != "image" or all(entry.tiled for entry in entries)
-    if by_slide and _one_label_each((entry.slide, entry.label) for entry in entries):
-        return "slide"
-    return "image"
-
-
-def _one_label_each(pairs: Iterable[tuple[str | None, str | None]]) -> bool:
-    distinct = set(pairs)
-    return len({unit for unit, _ in distinct if unit is not None}) == len(distinct)
 
 
 def _check_count(names: tuple[str, ...], entries: list[Entry]) -> None:
