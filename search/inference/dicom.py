@@ -23,6 +23,7 @@ try:
     import pydicom
     from pydicom.dataelem import RawDataElement
     from pydicom.pixels import apply_color_lut, apply_modality_lut, apply_voi, pixel_array
+    from pydicom.tag import BaseTag
     from pydicom.uid import ExplicitVRLittleEndian, ImplicitVRLittleEndian
     from pydicom.valuerep import TM
 finally:
@@ -75,36 +76,25 @@ def read_dataset(file: BinaryIO, only_tags: list[str] | None = None) -> pydicom.
     return dataset
 
 
-def dataset_of(shared: tuple[Element, ...], own: tuple[Element, ...] = ()) -> pydicom.Dataset:
-    """Skimmed elements as pydicom reads them. The files of a series repeat `shared`, which is read once."""
-    common = _interpreted(shared)
-    if not own:
-        return common
-    dataset = pydicom.Dataset({**dict(common.items()), **_raw(own)})
-    dataset.file_meta = common.file_meta
-    return dataset
+@lru_cache(maxsize=256)
+def values_of(elements: tuple[Element, ...]) -> dict[str, Any]:
+    """Skimmed elements by keyword, as pydicom reads them. The result is shared: do not change it."""
+    return {element.keyword: element.value for element in _dataset_of(elements)}
 
 
-@lru_cache(maxsize=64)
-def _interpreted(elements: tuple[Element, ...]) -> pydicom.Dataset:
-    raw = _raw(elements)
-    dataset = pydicom.Dataset({tag: element for tag, element in raw.items() if tag.group != 2})
-    dataset.file_meta = pydicom.FileMetaDataset({tag: raw[tag] for tag in raw if tag.group == 2})
+@lru_cache(maxsize=256)
+def _dataset_of(elements: tuple[Element, ...]) -> pydicom.Dataset:
+    """The files of a series repeat most elements, which are then read once."""
+    raw = (
+        RawDataElement(BaseTag(tag), kind.decode() if kind else None, len(value), value, 0, not kind, True)
+        for tag, kind, value in elements
+    )
+    dataset = pydicom.Dataset({element.tag: element for element in raw})
     list(dataset)  # Converts every value now, so that threads only ever read it.
     return dataset
 
 
-def _raw(elements: tuple[Element, ...]) -> dict[Any, Any]:
-    raw = (
-        RawDataElement(
-            pydicom.tag.BaseTag(tag), kind.decode() if kind else None, len(value), value, 0, not kind, True
-        )
-        for tag, kind, value in elements
-    )
-    return {element.tag: element for element in raw}
-
-
-def frame_attributes(dataset: pydicom.Dataset, frame: int, group: str) -> pydicom.Dataset:
+def frame_attributes(dataset: Any, frame: int, group: str) -> Any:
     """Where a frame's attributes are: in a functional group of an enhanced file, otherwise at the top."""
     for name, index in (("PerFrameFunctionalGroupsSequence", frame), ("SharedFunctionalGroupsSequence", 0)):
         items = dataset.get(name) or ()
@@ -136,28 +126,21 @@ def _plain_slice(content: bytes) -> tuple[pydicom.Dataset, np.ndarray] | None:
     if not skimmed or skimmed.syntax not in (IMPLICIT, EXPLICIT) or skimmed.pixels.stop != len(content):
         return None
     with suppress(Exception):
-        if layout := _layout(skimmed.elements):
-            kind, shape, unused_bits = layout
+        dataset = _dataset_of(skimmed.elements)
+        shape, unused_bits = (dataset.Rows, dataset.Columns), 16 - dataset.BitsStored
+        if (
+            dataset.Modality in ("CT", "MR")
+            and dataset.PhotometricInterpretation in ("MONOCHROME1", "MONOCHROME2")
+            and (dataset.SamplesPerPixel, dataset.BitsAllocated, dataset.get("NumberOfFrames", 1))
+            == (1, 16, 1)
+            and 0 <= unused_bits < 16
+            and 0 < shape[0] * shape[1] <= MAX_PIXELS
+            and "ModalityLUTSequence" not in dataset
+        ):
+            kind = {0: "<u2", 1: "<i2"}[dataset.PixelRepresentation]
             stored = np.frombuffer(content, kind, offset=skimmed.pixels.start).reshape(shape)
-            return dataset_of(
-                skimmed.elements
-            ), stored << unused_bits >> unused_bits if unused_bits else stored
+            return dataset, stored << unused_bits >> unused_bits if unused_bits else stored
     return None
-
-
-@lru_cache(maxsize=64)
-def _layout(elements: tuple[Element, ...]) -> tuple[str, tuple[int, int], int] | None:
-    dataset = dataset_of(elements)
-    plain = (
-        dataset.Modality in ("CT", "MR")
-        and dataset.PhotometricInterpretation in ("MONOCHROME1", "MONOCHROME2")
-        and (dataset.SamplesPerPixel, dataset.BitsAllocated, dataset.get("NumberOfFrames", 1)) == (1, 16, 1)
-        and 0 < dataset.BitsStored <= 16
-        and 0 < dataset.Rows * dataset.Columns <= MAX_PIXELS
-        and "ModalityLUTSequence" not in dataset
-    )
-    kind = {0: "<u2", 1: "<i2"}[dataset.PixelRepresentation]
-    return (kind, (dataset.Rows, dataset.Columns), 16 - dataset.BitsStored) if plain else None
 
 
 def _stored_values(dataset: pydicom.Dataset, frame: int) -> np.ndarray:

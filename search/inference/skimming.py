@@ -11,9 +11,9 @@ from typing import NamedTuple
 Element = tuple[int, bytes | None, bytes]
 """The tag, the value representation unless it is implicit, and the value."""
 
-TRANSFER_SYNTAX = 0x0002_0010
 IMPLICIT, EXPLICIT = b"1.2.840.10008.1.2\0", b"1.2.840.10008.1.2.1\0"
 _COMPRESSED = re.compile(rb"1\.2\.840\.10008\.1\.2\.(?:5|4\.(?:[5-8]\d|9[0-3]|20[1-3]))\0?")
+_TRANSFER_SYNTAX = 0x0002_0010
 _PIXEL_DATA = 0x7FE0_0010
 _FUNCTIONAL_GROUPS = 0x5200_0000
 _ITEM = 0xFFFE_E000
@@ -27,7 +27,7 @@ _long_length = struct.Struct("<L").unpack_from
 
 class Skimmed(NamedTuple):
     elements: tuple[Element, ...]
-    """The transfer syntax, and those of the wanted elements that the file has."""
+    """Those of the wanted elements that the file has."""
     syntax: bytes
     pixels: slice
     """Where the pixels lie in the file, if they are not compressed."""
@@ -61,11 +61,12 @@ def skim(content: bytes, wanted: Container[int]) -> Skimmed | None:
                         return Skimmed(tuple(found), syntax, slice(at, at + length))
                     if group == 0x5200 or group >= 0x7FE0:
                         return None
-                if tag in wanted or tag == TRANSFER_SYNTAX:
+                if tag in wanted:
                     if length == _UNDEFINED:
                         return None
                     found.append((tag, kind, content[at : at + length]))
-                    syntax = found[-1][2] if tag == TRANSFER_SYNTAX else syntax
+                elif tag == _TRANSFER_SYNTAX:
+                    syntax = content[at : at + length]
             # A sequence or an item of undefined length runs until its delimiter.
             if length == _UNDEFINED:
                 if kind not in (None, b"SQ"):

@@ -6,7 +6,7 @@ from contextlib import suppress
 from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, BinaryIO
+from typing import Any, BinaryIO
 
 import numpy as np
 
@@ -15,9 +15,6 @@ from search.data.samples import Excluded, Found, Reading, Sample
 from search.data.spreading import spread
 from search.inference.images import DICOM_SIGNATURE_BYTES, is_dicom
 from search.inference.skimming import skim
-
-if TYPE_CHECKING:
-    from pydicom import Dataset
 
 NOT_CHOSEN = "not among the slices taken for its patient (data.slices_per_patient)"
 MAX_FRAMES = 100_000
@@ -152,16 +149,17 @@ def _header(path: Path) -> _Header | str:
         return "truncated or damaged DICOM header"
 
 
-def _tags(file: BinaryIO) -> "Dataset":
-    from search.inference.dicom import dataset_of, read_dataset
+def _tags(file: BinaryIO) -> Any:
+    """Values by keyword: a dictionary for an ordinary file that names its class, else pydicom's data set."""
+    from search.inference.dicom import read_dataset, values_of
 
     file.seek(0)
     if skimmed := skim(file.read(USUAL_HEADER_BYTES), _tag_numbers()):
         shared = tuple(element for element in skimmed.elements if element[0] not in _OWN_TAGS)
+        own = tuple(element for element in skimmed.elements if element[0] in _OWN_TAGS)
         with suppress(Exception):
-            return dataset_of(
-                shared, tuple(element for element in skimmed.elements if element[0] in _OWN_TAGS)
-            )
+            if (values := values_of(shared) | values_of(own))["SOPClassUID"]:
+                return values
     file.seek(0)
     return read_dataset(file, _TAGS)
 
@@ -170,12 +168,10 @@ def _tags(file: BinaryIO) -> "Dataset":
 def _tag_numbers() -> frozenset[int]:
     from search.inference.dicom import pydicom
 
-    return frozenset(
-        int(pydicom.tag.Tag(name)) for name in (*_TAGS, "SpecificCharacterSet", "MediaStorageSOPClassUID")
-    )
+    return frozenset(int(pydicom.tag.Tag(name)) for name in (*_TAGS, "SpecificCharacterSet"))
 
 
-def _not_a_scan(dataset: "Dataset") -> str | None:
+def _not_a_scan(dataset: Any) -> str | None:
     kind = str(dataset.get("SOPClassUID") or dataset.file_meta.get("MediaStorageSOPClassUID") or "")
     modality = dataset.get("Modality")
     if kind == _INDEX_CLASS:
