@@ -45,7 +45,7 @@ def test_results_do_not_pile_up():
     results = spreading.spread(done.append, range(100_000))
     list(islice(results, 10))
     results.close()
-    assert len(done) < 5 * spreading.cores() * spreading.CHUNK
+    assert len(done) < (spreading.cores() + spreading.SPARE_CHUNKS + 2) * spreading.CHUNK
 
 
 def test_a_process_that_dies_is_reported(in_processes):
