@@ -7,7 +7,18 @@ from pathlib import Path
 
 from benchmarks.measuring import Bench
 
-NAMES = ("searches", "hyperband", "training", "predicting", "tiling", "dicom", "checking", "waiting")
+NAMES = (
+    "searches",
+    "hyperband",
+    "training",
+    "predicting",
+    "tiling",
+    "dicom",
+    "checking",
+    "waiting",
+    "busy",
+    "memory",
+)
 
 parser = argparse.ArgumentParser(prog="python -m benchmarks", description=__doc__)
 parser.add_argument("names", nargs="*", default=NAMES, metavar="NAME", help=f"default: {' '.join(NAMES)}")

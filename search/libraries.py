@@ -1,5 +1,6 @@
 """Settings that the libraries read once, when they are imported. `search/__init__.py` applies them."""
 
+import gc
 import importlib
 import logging
 import os
@@ -18,6 +19,7 @@ DEFAULTS = {
     "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0",  # on every system, this keeps a local cluster on loopback
     "RAY_ENABLE_UV_RUN_RUNTIME_ENV": "0",  # or `uv run` uploads the working folder, patient data included
     "RAY_AIR_NEW_OUTPUT": "0",  # the new output cannot be silenced
+    "RAY_worker_niceness": "0",  # Ray's 15 starves trials whenever anything else runs
     "RAY_CHDIR_TO_TRIAL_DIR": "0",
     "RAY_ACCEL_ENV_VAR_OVERRIDE_ON_ZERO": "0",
     "TUNE_DISABLE_AUTO_CALLBACK_LOGGERS": "1",
@@ -33,6 +35,11 @@ DEFAULTS = {
 def configure() -> None:
     for name, value in DEFAULTS.items():
         os.environ.setdefault(name, value)
+
+
+def collect_rarely() -> None:
+    """For our own processes. Searching the libraries' objects for cycles takes a fifth of importing them."""
+    gc.set_threshold(100_000, 20, 100)
 
 
 def load_keras() -> None:

@@ -101,7 +101,9 @@ def show(name: str, workspace: str | Path = "searches") -> ShownSearch | ShownMo
         state = _state(searches[name])
         cut_short = {"state": "running" if state == "running" else "interrupted"}
         trials = [
-            TrialRow(**vars(one) | (cut_short if one.state == "running" else {}), params=one.searched)
+            TrialRow(**vars(one), params=one.searched).model_copy(
+                update=cut_short if one.state == "running" else {}
+            )
             for one in outcomes
         ]
         return ShownSearch(name=name, state=state, result=stored_result(searches[name]), trials=trials)

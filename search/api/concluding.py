@@ -27,7 +27,6 @@ from search.workspace import Workspace
 def conclude(
     request: Request, prepared: Prepared, search: StoredSearch, task: Task, course: Course, tracked: SearchRun
 ) -> Result:
-    assert course.member_seconds is not None
     checked = prepared.checked
     trials = [trial for one in (search, *request.sources) for trial in one.trials()]
     finisher = Finisher(prepared, search, trials, task, course.member_seconds)

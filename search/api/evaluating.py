@@ -13,6 +13,7 @@ from search.api.caveats import of_scores
 from search.api.models import classify, known_modalities, open_model
 from search.api.progress import Progress
 from search.api.results import Count, ExcludedFile, listed
+from search.cache import Cache
 from search.data import dataset
 from search.data.dataset import DataOptions, Dataset
 from search.data.samples import Found, Level, Reading
@@ -25,7 +26,7 @@ from search.space.overrides import reading_settings
 from search.splits.splitting import unsplit
 from search.storage import atomic
 from search.tracking import store
-from search.tracking.runs import SearchRun
+from search.tracking.runs import Run
 from search.workspace import Workspace
 
 UNCHECKED = "Overlap with the model's training patients is unchecked: its workspace had another _key file."
@@ -48,6 +49,7 @@ class Evaluation(BaseModel, frozen=True):
     report: str
 
 
+@store.reporting_faults()
 def evaluate(
     model: str,
     data: DataOptions,
@@ -59,13 +61,23 @@ def evaluate(
     """Files and labels are read as they were for training, unless `settings` says otherwise."""
     if data.data is None:
         raise InputError("Give the cohort to score with --data.")
-    client, place, progress = store.connect(), Workspace(workspace), progress or Progress()
+    with Cache(place := Workspace(workspace)).using():
+        return _evaluate(model, Path(data.data), data, settings or {}, place, progress or Progress())
+
+
+def _evaluate(
+    model: str,
+    root: Path,
+    data: DataOptions,
+    settings: Mapping[str, Any],
+    place: Workspace,
+    progress: Progress,
+) -> Evaluation:
+    client = store.connect()
     opened = open_model(client, model)
     classifier, manifest = opened.classifier, opened.classifier.manifest
-    reading = Reading(*reading_settings(manifest, settings or {}), place.cache, progress.say)
-    read = _with_classes(
-        dataset.load(Path(data.data).expanduser().resolve(), data, reading, 0), classifier.classes
-    )
+    reading = Reading(*reading_settings(manifest, settings), place.cache, progress.say)
+    read = _with_classes(dataset.load(root.expanduser().resolve(), data, reading, 0), classifier.classes)
 
     if strangers := {sample.modality for sample in read.samples} - known_modalities(classifier):
         raise InputError(f"The model was not trained on {some(sorted(map(str, strangers)))} scans.")
@@ -120,10 +132,11 @@ def evaluate(
     report = page.render("evaluation.html", evaluation=evaluation, charts=charts)
     with atomic(Path(evaluation.report)) as scratch:
         scratch.write_text(report, encoding="utf-8")
-    with SearchRun(client, opened.version.name, f"evaluation {label}", evaluation.metric, {}) as tracked:
-        metrics = {f"outside_{name}": estimate.value for name, estimate in evaluation.test.items()}
-        tracked.log({"model": evaluation.model, "data.fingerprint": read.fingerprint}, metrics)
-        client.log_text(tracked.id, report, "report.html")
+    tracked = Run(client, opened.version.name, f"evaluation {label}", {})
+    metrics = {f"outside_{name}": estimate.value for name, estimate in evaluation.test.items()}
+    tracked.log({"model": evaluation.model, "data.fingerprint": read.fingerprint}, metrics)
+    client.log_text(tracked.id, report, "report.html")
+    client.set_terminated(tracked.id)
     return evaluation
 
 

@@ -174,4 +174,4 @@ def _level(space: Space, cohort: Cohort, of_labels: Level) -> Level:
             f"Scores cannot be given by {space.level}: each image's {space.level} must be known, with "
             f"one label for each {space.level}. This data allows: {some(cohort.levels)}."
         )
-    return space.level or (of_labels if of_labels in cohort.levels else "image")
+    return space.level or cohort.level_within(of_labels)

@@ -3,8 +3,7 @@
 from collections.abc import Sequence
 
 from search.api.results import Checked
-from search.trials.conductor import Listener
-from search.trials.study import Outcome
+from search.trials.outcomes import Listener, Outcome
 
 
 class Progress(Listener):

@@ -1,5 +1,6 @@
 """Moving the champion alias through a gate, and back."""
 
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -9,7 +10,9 @@ from pydantic import BaseModel
 from search.api.models import Opened, classify, open_model
 from search.api.progress import Progress
 from search.api.results import LevelScores
-from search.data.samples import Found, Sample
+from search.cache import Cache
+from search.data.finding import find
+from search.data.samples import Found, Reading, Sample
 from search.errors import InputError, SearchError, some
 from search.inference import SCORES
 from search.inference.images import UnreadableImage
@@ -23,6 +26,7 @@ from search.space.tiles import TileSettings
 from search.splits.cohort import Cohort
 from search.storage import read_csv, read_json
 from search.tracking import registry, store
+from search.trials.stored import StoredSearch
 from search.workspace import SearchFolder, Workspace
 
 
@@ -72,9 +76,8 @@ def promote(
         *gate.on_its_own(scores.test, candidate.classifier.manifest["positive"], rules),
     ]
     if history.champion is not None and checks[0].passed:
-        checks.append(
-            _compare(candidate, open_model(client, f"{name}/{history.champion}"), rules, Workspace(workspace))
-        )
+        with Cache(place := Workspace(workspace)).using():
+            checks.append(_compare(candidate, open_model(client, f"{name}/{history.champion}"), rules, place))
     passed = all(check.passed for check in checks)
     if not passed and not force:
         raise PromotionRefused(Promotion(model=name, version=number, checks=checks, move=None))
@@ -128,7 +131,7 @@ def _compare(candidate: Opened, champion: Opened, policy: Policy, workspace: Wor
             "Overlap with the champion's patients cannot be checked: only one of the two had patient IDs."
         )
 
-    samples, cohort = _test_samples(folder), Cohort.load(folder.cohort).test
+    samples, cohort = _test_samples(folder, workspace), Cohort.load(folder.cohort).test
     try:
         unseen = ~met.trained_on(samples, theirs.ct_window)
     except UnreadableImage as error:
@@ -166,9 +169,15 @@ def _scale(manifest: dict[str, Any]) -> tuple[int, float]:
     return tiles.tile_size, tiles.mpp
 
 
-def _test_samples(folder: SearchFolder) -> list[Sample]:
+def _test_samples(folder: SearchFolder, workspace: Workspace) -> list[Sample]:
     rows = (row for row in read_csv(folder.samples) if row["fold"] == "test")
-    return [
+    samples = [
         Sample(Path(row["path"]), Path(row["source"]), int(row["frame"]), patient=row["patient"] or None)
         for row in rows
     ]
+    # Tiles lie in the cache, which may have been cleared or moved since.
+    slides = {one.source for one in samples if not one.path.exists() and one.source.exists()}
+    space = StoredSearch(folder).space
+    cut = find(sorted(slides), Reading(space.data, space.tiles, workspace.cache)).samples
+    paths = {(tile.source, tile.path.name): tile.path for tile in cut}
+    return [replace(one, path=paths.get((one.source, one.path.name), one.path)) for one in samples]

@@ -35,7 +35,7 @@ def pursue(
 ) -> Result:
     """Every step can be cut short and taken again, and none is then done twice."""
     folder, plan, task = search.folder, prepared.checked.plan, _task(request, prepared, search)
-    with _saying_how_to_go_on(request, folder), store.reporting_faults():
+    with _saying_how_to_go_on(request, folder, course), store.reporting_faults():
         limits = plan.model_copy(update={"trials": course.trials, "seconds": course.seconds})
         progress.planned(folder.name, prepared.checked.model_copy(update={"plan": limits}))
         if outcomes := search.study.outcomes():
@@ -65,16 +65,21 @@ def pursue(
 
 
 @contextmanager
-def _saying_how_to_go_on(request: Request, folder: SearchFolder) -> Iterator[None]:
+def _saying_how_to_go_on(request: Request, folder: SearchFolder, course: Course) -> Iterator[None]:
     try:
         yield
-    except NoModel:
-        raise
     except BaseException as error:
         words = ["search", "resume", folder.name]
         words += ["--workspace", str(folder.path.parent)] * (folder.path.parent != Path("searches").resolve())
         words += ["--address", request.address] if request.address else []
-        error.add_note(f"Every finished fold is kept. Go on with: {shlex.join(words)}")
+        if isinstance(error, NoModel):
+            course.trials_over = False
+            course.save()
+            error.add_note(
+                f"If the cause lies outside the space, mend it and: {shlex.join(words)} --trials N"
+            )
+        else:
+            error.add_note(f"Every finished fold is kept. Go on with: {shlex.join(words)}")
         raise
 
 

@@ -50,7 +50,7 @@ def record(folder: SearchFolder, request: Request, prepared: Prepared, choices: 
     write_json(folder.record, {**entries, **choices, **prepared.checked.model_dump(mode="json")})
     prepared.cohort.save(folder.cohort)
     inventory.save(dataset, folder.inventory)
-    _write_samples(folder.samples, prepared, request.workspace)
+    write_samples(folder.samples, prepared, request.workspace)
 
 
 def log_request(tracked: SearchRun, search: StoredSearch) -> None:
@@ -80,7 +80,7 @@ def log_result(tracked: SearchRun, result: Result) -> None:
     tracked.log(metrics=metrics, tags=tags)
 
 
-def _write_samples(path: Path, prepared: Prepared, workspace: Workspace) -> None:
+def write_samples(path: Path, prepared: Prepared, workspace: Workspace) -> None:
     dataset = prepared.split.dataset
     samples = (dataset.samples[position] for position in prepared.used)
     pseudonyms = workspace.pseudonyms(patient_names(dataset)[prepared.used])

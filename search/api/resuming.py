@@ -5,7 +5,7 @@ from pathlib import Path
 
 import numpy as np
 
-from search.api import preparing
+from search.api import preparing, recording
 from search.api.preparing import Prepared, Request
 from search.api.progress import Progress
 from search.api.pursuing import pursue
@@ -60,15 +60,16 @@ def resume(
         client, machine = store.connect(), survey.machine(search.space, place, request.address)
         divided = _unchanged(request, search, progress)
         survey.fetch_weights(search.space, len(divided.dataset.table.classes))
-        if given:
-            search.amend(options=stored_options(options))
 
         ended = sum(outcome.state != "running" for outcome in search.study.outcomes())
         if extending:
+            _require_time(search, more_seconds, clock.time() - started)
             course.extend(trials and ended + trials, more_seconds)
         else:
             course.forgive_restart(START_SECONDS)
         prepared = _prepared(search, divided, machine, course.trials and course.trials - ended)
+        search.amend(options=stored_options(options))
+        recording.write_samples(folder.samples, prepared, place)  # files may have moved
         return pursue(request, prepared, search, course, client, progress)
 
 
@@ -78,13 +79,17 @@ def _checked_extension(search: StoredSearch, trials: int | None, time: str | Non
     if trials is not None and trials < 1:
         raise InputError(f"--trials takes how many more to run, at least 1; got {trials}.")
     try:
-        more = None if time is None else seconds(time)
+        return None if time is None else seconds(time)
     except ValueError as error:
         raise InputError(f"--time: {error}; got '{time}'.") from None
-    least = 2 * START_SECONDS + search.plan.finish_seconds + TRACING_SECONDS + search.plan.trial_seconds / 3
+
+
+def _require_time(search: StoredSearch, more: float | None, spent: float) -> None:
+    least = (
+        spent + START_SECONDS + TRACING_SECONDS + search.plan.trial_seconds / 3 + search.plan.finish_seconds
+    )
     if more is not None and more < least:
-        raise planning.too_short(least)
-    return more
+        raise planning.too_short(1.25 * least, spent)
 
 
 def _unchanged(request: Request, search: StoredSearch, progress: Progress) -> Split:

@@ -22,7 +22,6 @@ from search.cli import summaries
 from search.cli.display import Display, console
 from search.data.samples import Excluded
 from search.errors import InputError
-from search.slides.tiling import tile_slides
 from search.space.overrides import parse_overrides, reading_settings
 from search.storage import print_csv, write_csv
 
@@ -93,6 +92,8 @@ def explain_command(arguments: Namespace) -> None:
 
 
 def tile_command(arguments: Namespace) -> None:
+    from search.slides.tiling import tile_slides
+
     _, settings = reading_settings({}, parse_overrides(arguments.set))
     with Display(arguments.started) as display:
         tiling = tile_slides(

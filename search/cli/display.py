@@ -15,7 +15,7 @@ from search.api import Checked, Progress
 from search.cli import summaries
 from search.phrases import clock, counted, settings
 from search.training.records import Checkpoint, Report, Trial
-from search.trials.study import Outcome
+from search.trials.outcomes import Outcome
 
 STYLES = {"complete": "green", "pruned": "dim", "failed": "red"}
 

@@ -1,5 +1,7 @@
 """The entry point. Nothing heavy is imported until the arguments are known, so `--help` is immediate."""
 
+import atexit
+import gc
 import signal
 import sys
 import time
@@ -7,6 +9,7 @@ from collections.abc import Sequence
 
 from search.cli.arguments import parser
 from search.errors import SearchError
+from search.libraries import collect_rarely
 
 INTERRUPTED = 130
 
@@ -16,6 +19,8 @@ def main(argv: Sequence[str] | None = None) -> int:
     arguments = parser().parse_args(argv)
     arguments.started = started
     signal.signal(signal.SIGTERM, signal.default_int_handler)
+    collect_rarely()
+    atexit.register(gc.freeze)  # or leaving takes a second
     try:
         from search.cli import commands
 

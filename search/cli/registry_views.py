@@ -1,14 +1,18 @@
 """Searches, models and promotions, as a person reads them."""
 
+from __future__ import annotations
+
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from rich.console import Console
-from rich.markdown import Markdown
 
-from search.api import Evaluation, Listing, Promotion, ShownModel, ShownSearch
 from search.cli.summaries import SHOWN, show_excluded, show_result, table_of
 from search.phrases import clock, counted, settings
-from search.promotion.history import Move
+
+if TYPE_CHECKING:  # each command imports only its own part of the API
+    from search.api import Evaluation, Listing, Promotion, ShownModel, ShownSearch
+    from search.promotion.history import Move
 
 
 def show_listing(console: Console, listing: Listing) -> None:
@@ -43,6 +47,8 @@ def show_search(console: Console, shown: ShownSearch, workspace: Path) -> None:
 
 
 def show_model(console: Console, shown: ShownModel) -> None:
+    from rich.markdown import Markdown
+
     aliases = f" ({', '.join(shown.aliases)})" if shown.aliases else ""
     console.print(
         f"{shown.name}, version {shown.version}{aliases}, from the search {shown.search}\n", style="bold"

@@ -14,9 +14,8 @@ from mlflow.entities import Metric
 from search.space.parameters import Values
 from search.tracking.runs import SearchRun, as_params, as_tags
 from search.training.records import RUNGS
-from search.trials.conductor import Listener
+from search.trials.outcomes import Listener, Outcome
 from search.trials.stored import StoredSearch
-from search.trials.study import Outcome
 
 STATUS = {
     "running": "RUNNING",
@@ -43,7 +42,7 @@ class Mirror(Listener):
     def __init__(self, parent: SearchRun, search: StoredSearch) -> None:
         self._parent, self._client = parent, parent.client
         self._plan, self._metric = search.plan, search.space.metric
-        self._outcomes = {outcome.number: outcome for outcome in search.study.outcomes()}
+        self._outcomes = {outcome.number: outcome for outcome in search.study.outcomes() if outcome.values}
         self._children: dict[int, _Child | None] | None = None
         """None for a run that the user has deleted. The whole is None when MLflow must be asked."""
         self._writing = threading.Lock()
@@ -98,7 +97,7 @@ class Mirror(Listener):
             tags = run.data.tags
             number = int(tags.get("trial") or run.info.run_name.lstrip("#").partition(" ")[0])
             steps = [point.step for point in self._client.get_metric_history(run.info.run_id, "train_loss")]
-            state = tags.get("state") if STATUS.get(tags.get("state")) == run.info.status else None
+            state = tags.get("state") if STATUS.get(tags.get("state", "")) == run.info.status else None
             child = _Child(run.info.run_id, state, max(steps, default=0))
             children[number] = child if run.info.lifecycle_stage == "active" else None
         return children

@@ -62,9 +62,10 @@ def versions_of(run: SearchRun) -> list[ModelVersion]:
 
 
 def challenge(client: MlflowClient, version: ModelVersion) -> None:
-    """Make it the challenger, unless a newer version is."""
+    """Make it the challenger, unless a newer version from another search is."""
     current = client.get_registered_model(version.name).aliases.get(CHALLENGER, 0)
-    if int(version.version) > int(current):
+    newer = int(current) > int(version.version)
+    if not newer or client.get_model_version(version.name, str(current)).run_id == version.run_id:
         client.set_registered_model_alias(version.name, CHALLENGER, version.version)
 
 

@@ -1,4 +1,4 @@
-"""A search as an MLflow run. No patient or file is named in it."""
+"""A search or an evaluation as an MLflow run. No patient or file is named in it."""
 
 import getpass
 import time
@@ -6,8 +6,8 @@ from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from typing import Any
 
-from mlflow import MlflowClient
-from mlflow.entities import Metric, Param, Run, RunTag, ViewType
+from mlflow import MlflowClient, entities
+from mlflow.entities import Metric, Param, RunTag, ViewType
 from mlflow.exceptions import MlflowException
 
 from search.trials.stored import StoredSearch
@@ -15,27 +15,12 @@ from search.trials.stored import StoredSearch
 LONGEST_VALUE = 5000
 
 
-class SearchRun:
-    def __init__(self, client: MlflowClient, search: StoredSearch) -> None:
-        """Opens the search's run again if this store has it, and otherwise starts one."""
-        record = search.record
-        self.client = client
-        self.experiment_id = _experiment(client, record["model"])
-        self.tags = {
-            "search": search.folder.name,
-            "synthetic_data": str(record["data"]["synthetic"]),
-            "patients_from": record["data"]["patients_from"] or "none",
-            "mlflow.user": getpass.getuser(),
-        }
-        if run := self._earlier(record):
-            if run.info.lifecycle_stage == "deleted":
-                client.restore_run(run.info.run_id)
-            client.update_run(run.info.run_id, status="RUNNING")
-        else:
-            tags = self.tags | {"search_id": record.get("id", "")}
-            run = client.create_run(self.experiment_id, run_name=search.folder.name, tags=tags)
-        self.id, self.experiment_id = run.info.run_id, run.info.experiment_id
-        search.amend(run_id=self.id)
+class Run:
+    def __init__(self, client: MlflowClient, experiment: str, name: str, tags: Mapping[str, str]) -> None:
+        self.client, self.experiment_id = client, _experiment(client, experiment)
+        self.tags = {**tags, "search": name, "mlflow.user": getpass.getuser()}
+        run = self._open(name).info
+        self.id, self.experiment_id = run.run_id, run.experiment_id
 
     def log(
         self, params: Mapping[str, Any] = {}, metrics: Mapping[str, float] = {}, tags: Mapping[str, Any] = {}
@@ -48,7 +33,23 @@ class SearchRun:
             tags=as_tags(tags),
         )
 
-    def find(self, condition: str) -> Iterator[Run]:
+    def _open(self, name: str) -> entities.Run:
+        return self.client.create_run(self.experiment_id, run_name=name, tags=self.tags)
+
+
+class SearchRun(Run):
+    def __init__(self, client: MlflowClient, search: StoredSearch) -> None:
+        """Opens the search's run again if this store has it, and otherwise starts one."""
+        self._record = record = search.record
+        tags = {
+            "search_id": record.get("id", ""),
+            "synthetic_data": str(record["data"]["synthetic"]),
+            "patients_from": record["data"]["patients_from"] or "none",
+        }
+        super().__init__(client, record["model"], search.folder.name, tags)
+        search.amend(run_id=self.id)
+
+    def find(self, condition: str) -> Iterator[entities.Run]:
         """The experiment's runs that meet it, deleted ones too."""
         token = None
         while True:
@@ -57,7 +58,15 @@ class SearchRun:
             if not (token := page.token):
                 return
 
-    def _earlier(self, record: dict[str, Any]) -> Run | None:
+    def _open(self, name: str) -> entities.Run:
+        if not (run := self._earlier(self._record)):
+            return super()._open(name)
+        if run.info.lifecycle_stage == "deleted":
+            self.client.restore_run(run.info.run_id)
+        self.client.update_run(run.info.run_id, status="RUNNING")
+        return run
+
+    def _earlier(self, record: dict[str, Any]) -> entities.Run | None:
         """A process may have been killed before it could note the ID of the run that it had started."""
         if "run_id" not in record:
             return next(self.find(f"tags.search_id = '{record['id']}'"), None)
@@ -89,6 +98,7 @@ def _experiment(client: MlflowClient, name: str) -> str:
             # Without this tag the UI opens its view for language models.
             client.create_experiment(name, tags={"mlflow.experimentKind": "custom_model_development"})
     experiment = client.get_experiment_by_name(name)
+    assert experiment is not None
     if experiment.lifecycle_stage == "deleted":
         client.restore_experiment(experiment.experiment_id)
     return experiment.experiment_id

@@ -8,25 +8,39 @@ import mlflow
 from filelock import FileLock
 from mlflow.exceptions import MlflowException
 from requests import RequestException
-from sqlalchemy import URL, create_engine
+from sqlalchemy import create_engine
 from sqlalchemy.exc import SQLAlchemyError
 
 from search.errors import InputError, SearchError, first_line
+from search.storage import atomic
 from search.tracking.moving import follow_move
+from search.trials.database import of_file
 
 DATABASES = ("postgresql", "mysql", "mssql")
 
 
 def connect() -> mlflow.MlflowClient:
     """`MLFLOW_TRACKING_URI`, or else the file in the working folder that plain `mlflow ui` opens."""
-    if mlflow.is_tracking_uri_set():
+    file = Path.cwd() / "mlflow.db"
+    if mlflow.is_tracking_uri_set() and mlflow.get_tracking_uri() not in (
+        of_file(file),
+        "sqlite:///mlflow.db",
+    ):
         return _named_store()
-    uri = URL.create("sqlite", database=str(Path.cwd() / "mlflow.db")).render_as_string()
-    # Two commands that both find no tables would both create them.
-    with FileLock(Path.cwd() / ".mlflow.lock"), reporting_faults():
-        client = mlflow.MlflowClient(uri, uri)
-        follow_move(uri, Path.cwd() / "mlruns")
+    with reporting_faults():
+        if not file.exists():
+            _create(file)
+        client = mlflow.MlflowClient(of_file(file), of_file(file))
+        follow_move(of_file(file), file.with_name("mlruns"))
     return client
+
+
+def _create(file: Path) -> None:
+    """MLflow cannot go on from half its migrations, so the file appears only when they are all done."""
+    with FileLock(file.with_name(".mlflow.lock")):
+        if not file.exists():
+            with atomic(file, durable=True) as scratch:
+                mlflow.MlflowClient(of_file(scratch), of_file(scratch)).search_experiments()
 
 
 def _named_store() -> mlflow.MlflowClient:

@@ -2,7 +2,8 @@
 
 import math
 import time
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from typing import Self
 
 FORWARD_SHARE = 0.35
 """Scoring an image takes about this much of the time that training on it does."""
@@ -18,6 +19,13 @@ class Allowance:
 
     seconds: float = math.inf
     deadline: float = math.inf
+    least_seconds: float = 0
+    """However late it starts it gets these, so that no untrained network passes for a trial."""
+
+    def begun(self, share: float) -> Self:
+        """For a trial that starts now, with this share of its folds still to train."""
+        deadline = max(self.deadline, time.time() + share * self.least_seconds)
+        return replace(self, seconds=share * self.seconds, deadline=deadline)
 
     def end(self) -> float:
         """When a trial that starts now should end. It takes what would be too little for another."""

@@ -1,6 +1,6 @@
 """What the trained part of a network is fed: pixels, or the cached activations of its frozen part."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Protocol
@@ -14,6 +14,8 @@ from search.training.augmentation import Batch, augment, in_pose
 
 PRIVATE_BYTES = 2e8
 """A worker keeps resized images up to this size. More are resized from the shared store for each batch."""
+UPLOAD = 512
+"""Samples go to the device this many at a time, so that the worker never holds them all."""
 
 
 class Inputs(Protocol):
@@ -50,10 +52,9 @@ class Pixels:
     @cached_property
     def kept(self) -> Batch | None:
         needed = 3 * self.size**2 * len(self.rows)
-        if needed > max(self.device_bytes, PRIVATE_BYTES):
-            return None
-        images = self._resized(np.arange(len(self.rows)), self.size)
-        return ops.convert_to_tensor(images) if needed <= self.device_bytes else images
+        if needed <= self.device_bytes:
+            return _on_device(self._resized(part, self.size) for part in _parts(len(self.rows)))
+        return self._resized(np.arange(len(self.rows)), self.size) if needed <= PRIVATE_BYTES else None
 
     def _upright(self, positions: np.ndarray) -> Batch:
         if self.kept is None:
@@ -89,12 +90,20 @@ class Activations:
     @cached_property
     def kept(self) -> Batch | None:
         fits = sum(view.nbytes for view in self.views) <= self.device_bytes
-        return ops.convert_to_tensor(np.concatenate(self.views)) if fits else None
+        return _on_device(view[part] for view in self.views for part in _parts(len(view))) if fits else None
 
     def _of(self, views: np.ndarray, positions: np.ndarray) -> Batch:
         if self.kept is None:
             return np.array([self.views[v][p] for v, p in zip(views, positions, strict=True)], np.float32)
         return _take(self.kept, views * len(self.views[0]) + positions)
+
+
+def _parts(count: int) -> list[np.ndarray]:
+    return np.array_split(np.arange(count), count // UPLOAD + 1)
+
+
+def _on_device(parts: Iterable[np.ndarray]) -> Batch:
+    return ops.concatenate([ops.convert_to_tensor(part) for part in parts])
 
 
 def _take(kept: Batch, positions: np.ndarray) -> Batch:

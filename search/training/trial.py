@@ -42,7 +42,8 @@ def cross_validate(task: Task, trial: Trial) -> Iterator[Report]:
         return
     all_folds = range(len(cohort.held_out))
     unfinished = [fold for fold in all_folds if not task.folder.weights(trial.number, fold).exists()]
-    seconds = trial.allowance.seconds * max(1, len(unfinished)) / len(all_folds) - (time.time() - started)
+    trial = replace(trial, allowance=trial.allowance.begun(max(1, len(unfinished)) / len(all_folds)))
+    seconds = trial.allowance.seconds - (time.time() - started)
     try:
         model, inputs = _inputs(task, trial, network, cohort, recipe)
     except OutOfTime as error:

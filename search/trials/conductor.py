@@ -10,31 +10,15 @@ from search.errors import SearchError
 from search.training.clock import Allowance
 from search.training.records import Abandoned, Checkpoint, Completed, Halted, Report, Trial
 from search.trials.course import Course
-from search.trials.plan import TRACING_SECONDS, Plan
-from search.trials.pruner import PROTECTED
-from search.trials.study import Outcome, State, Study
+from search.trials.outcomes import Listener, Outcome, State
+from search.trials.plan import PROTECTED, TRACING_SECONDS, Plan
+from search.trials.study import Study
 from search.workspace import SearchFolder
 
 HOPELESS_FAILURES = 3
 HOPELESS_TRIALS = 50
 ATTEMPTS = 3
 """A trial fails once this many workers have died under it."""
-
-
-class Listener:
-    """Told of each trial's course."""
-
-    def started(self, trial: Trial) -> None: ...
-
-    def reported(self, number: int, report: Report) -> None: ...
-
-    def lost(self, number: int) -> None:
-        """Its worker died, and it will start again from its last finished fold."""
-
-    def ended(self, outcome: Outcome, best: Outcome | None) -> None: ...
-
-    def recorded(self, outcome: Outcome) -> None:
-        """The study has more on this trial."""
 
 
 class Conductor:
@@ -45,11 +29,14 @@ class Conductor:
         self._study, self._plan, self._course = study, plan, course
         self._folder, self._listeners = folder, listeners
         self._allowance = Allowance(
-            plan.trial_seconds if plan.seconds else math.inf, course.end - plan.finish_seconds
+            plan.trial_seconds if plan.seconds else math.inf,
+            course.end - plan.finish_seconds,
+            least_seconds=min(plan.trial_seconds / 3, course.grace),
         )
         outcomes = study.outcomes()
         self._ended = [outcome for outcome in outcomes if outcome.state != "running"]
         self._waiting = [outcome.number for outcome in outcomes if outcome.state == "running"]
+        self._interrupted = set(self._waiting)
         self._running: set[int] = set()
         self._deaths: Counter[int] = Counter()
         self._ended_before = len(self._ended)
@@ -103,14 +90,19 @@ class Conductor:
         if self._deaths[number] == ATTEMPTS:
             self._stop(number, "failed", f"its worker died {ATTEMPTS} times, perhaps for lack of memory")
             return
-        self._running.remove(number)
-        self._waiting.append(number)
+        self.put_back(number)
         for listener in self._listeners:
             listener.lost(number)
 
+    def put_back(self, number: int) -> None:
+        """It needs another worker."""
+        self._running.remove(number)
+        self._waiting.append(number)
+
     def overdue(self) -> bool:
         """Whether to stop running trials. Ending late is better than ending without a model."""
-        late = time.time() > self._allowance.deadline + self._course.grace
+        owed = self._interrupted & {*self._waiting, *self._running}
+        late = not owed and time.time() > self._allowance.deadline + self._course.grace
         return late and any(outcome.state == "complete" for outcome in self._ended)
 
     def close(self) -> None:
@@ -138,10 +130,13 @@ class Conductor:
 
     def _allowance_of(self, trial: Outcome) -> Allowance:
         """However slow an early trial's preparation, it leaves time for the first three to get their turn."""
+        if trial.number in self._interrupted:  # it is owed the rest of its share, however slow the restart
+            return replace(self._allowance, least_seconds=self._plan.trial_seconds)
         if "epochs" in trial.values or self._plan.seconds is None:
             return self._allowance
         waiting = max(0, min(PROTECTED, self._course.trials or PROTECTED) - 1 - trial.number)
         kept = 0.7 * self._allowance.seconds * (waiting // self._plan.workers)
+        kept = min(kept, 0.6 * max(0, self._allowance.deadline - time.time()))
         return replace(self._allowance, deadline=self._allowance.deadline - kept)
 
     def _time_for_another(self) -> bool:
@@ -154,10 +149,12 @@ class Conductor:
         return self._allowance.deadline - time.time() > max(worthwhile, TRACING_SECONDS)
 
     def _hopeless(self) -> bool:
-        """Whether trials keep failing, or breaking the limits, before any has finished a fold."""
+        """Whether trials keep failing, or break the limits before any has finished a fold."""
         states = [outcome.state for outcome in self._ended[self._ended_before :]]
-        failing = states.count("failed") >= max(HOPELESS_FAILURES, 2 * self._plan.workers)
-        return not self._any_progress and (failing or len(states) >= HOPELESS_TRIALS)
+        few = max(HOPELESS_FAILURES, 2 * self._plan.workers)
+        if self._any_progress:
+            return states[-4 * few :].count("failed") == 4 * few
+        return states.count("failed") >= few or len(states) >= HOPELESS_TRIALS
 
     def _stop(self, number: int, state: State, reason: str) -> None:
         self._end(self._study.stop(number, state, reason))

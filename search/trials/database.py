@@ -3,10 +3,10 @@
 import os
 from collections.abc import Iterator
 from contextlib import contextmanager
+from pathlib import Path
 
-from optuna.exceptions import StorageInternalError
 from sqlalchemy import URL, create_engine, make_url
-from sqlalchemy.exc import SQLAlchemyError
+from sqlalchemy.exc import ArgumentError, SQLAlchemyError
 
 from search.errors import InputError, SearchError, first_line
 
@@ -17,14 +17,19 @@ def chosen() -> str | None:
     """The database that the environment names, in a form that is safe to store."""
     if not (given := os.environ.get(VARIABLE)):
         return None
+    public = _public(given)
     try:
         with create_engine(given).connect():
-            return _public(given)
-    except (SQLAlchemyError, ImportError, ValueError) as error:
+            return public
+    except (SQLAlchemyError, ImportError) as error:
         advice = " Install the 'postgres' extra." * isinstance(error, ImportError)
         raise InputError(
             f"The database in {VARIABLE} cannot be used ({first_line(error)}).{advice}"
         ) from None
+
+
+def of_file(path: Path) -> str:
+    return URL.create("sqlite", database=str(path)).render_as_string()
 
 
 def with_password(stored: str) -> str:
@@ -34,14 +39,23 @@ def with_password(stored: str) -> str:
 
 
 def _public(given: str) -> str:
-    url = make_url(given).difference_update_query(["password", "sslpassword"])
+    try:
+        url = make_url(given).difference_update_query(["password", "sslpassword"])
+    except (ArgumentError, ValueError):  # their messages quote it
+        url = None
+    if url is None or given.count("@") > 1:
+        raise InputError(
+            f"{VARIABLE} must look like postgresql://USER:PASSWORD@HOST/DATABASE, with an @ of its own as %40."
+        )
     return str(URL.create(url.drivername, url.username, None, url.host, url.port, url.database, url.query))
 
 
 @contextmanager
 def reporting_faults() -> Iterator[None]:
+    from optuna.exceptions import StorageInternalError  # commands that open no study need no Optuna
+
     try:
         yield
-    except (SQLAlchemyError, StorageInternalError) as error:
+    except (SQLAlchemyError, StorageInternalError, ImportError) as error:
         cause = error.__cause__ if isinstance(error.__cause__, Exception) else error
         raise SearchError(f"The study's database cannot be used ({first_line(cause)}).") from None

@@ -40,7 +40,7 @@ def survey(address: str, workspace: Path, model_files: Sequence[Path]) -> Machin
 
 def _ask(node: dict[str, Any], shared: Path, model_files: Sequence[Path]) -> Any:
     there = NodeAffinitySchedulingStrategy(node["NodeID"], soft=False)
-    task = ray.remote(num_cpus=0, scheduling_strategy=there)(inspect_node)
+    task = ray.remote(inspect_node).options(num_cpus=0, scheduling_strategy=there)
     return task.remote(shared, model_files, version("oncosearch"))
 
 

@@ -16,6 +16,8 @@ GRACE = 0.05
 """The share of its time by which a search may overrun to finish a trial or an ensemble."""
 TRACING_SECONDS = 4
 """Building and tracing a trial's training step."""
+PROTECTED = 3
+"""This many trials run to the end before any is pruned, and so do all starting configurations."""
 
 
 class FamilyPlan(BaseModel, frozen=True):

@@ -18,12 +18,12 @@ from search.trials.machines import Machine
 from search.trials.plan import (
     CLOSING_SECONDS,
     NETWORK_SECONDS,
+    PROTECTED,
     START_SECONDS,
     TRACING_SECONDS,
     FamilyPlan,
     Plan,
 )
-from search.trials.pruner import PROTECTED
 
 SIZES = (32, 48, 64, 96, 128, 160, 224)
 STEP_OVERHEAD_SECONDS = 0.002

@@ -4,8 +4,7 @@ import numpy as np
 import optuna
 from optuna.trial import FrozenTrial, TrialState
 
-PROTECTED = 3
-"""This many trials run to the end before any is pruned, and so do all starting configurations."""
+from search.trials.plan import PROTECTED
 
 
 class PeerPruner(optuna.pruners.BasePruner):

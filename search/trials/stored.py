@@ -2,20 +2,22 @@
 
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
-from sqlalchemy import URL
 
+from search.errors import SearchError
 from search.space.parameters import Values
 from search.space.schema import Space
 from search.splits.cohort import Cohort
 from search.storage import read_json, write_json
 from search.training import records
-from search.trials import database
+from search.trials.outcomes import Outcome
 from search.trials.plan import Plan
-from search.trials.study import Outcome, Study
 from search.workspace import SearchFolder
+
+if TYPE_CHECKING:
+    from search.trials.study import Study
 
 
 class StoredSearch:
@@ -30,18 +32,25 @@ class StoredSearch:
         return Cohort.load(self.folder.cohort)
 
     @cached_property
-    def study(self) -> Study:
-        url, name = URL.create("sqlite", database=str(self.folder.study)).render_as_string(), self.folder.name
-        if server := self.record.get("study_url"):
-            url, name = database.with_password(server), self.record["id"]
-        return Study(url, name, self.space, self.record["seed"])
+    def study(self) -> "Study":
+        from search.trials import database  # Optuna and SQLAlchemy are slow to import
+        from search.trials.study import Study
+
+        server = self.record.get("study_url")
+        url = database.with_password(server) if server else database.of_file(self.folder.study)
+        study = Study(url, server and self.record["id"], self.space, self.record["seed"])
+        if self.folder.trial(0).parent.exists() and not study.outcomes():
+            raise SearchError(
+                f"The study of '{self.folder.name}' is missing from {server or self.folder.study}."
+            )
+        return study
 
     def amend(self, **entries: Any) -> None:
         self.record |= entries
         write_json(self.folder.record, self.record)
 
     def trials(self) -> list["StoredTrial"]:
-        return [StoredTrial(self, outcome) for outcome in self.study.outcomes()]
+        return [StoredTrial(self, outcome) for outcome in self.study.outcomes() if outcome.values]
 
 
 @dataclass(frozen=True)

@@ -4,8 +4,8 @@ import math
 import random
 import time
 import warnings
-from dataclasses import asdict, dataclass, replace
-from typing import Any, Literal
+from dataclasses import asdict, replace
+from typing import Any
 
 import numpy as np
 import optuna
@@ -16,9 +16,9 @@ from search.space.parameters import Parameter, Values
 from search.space.schema import Space
 from search.training.records import RUNGS, Checkpoint, Completed, Footprint
 from search.trials.database import reporting_faults
+from search.trials.outcomes import Outcome, State
 from search.trials.pruner import PeerPruner
 
-State = Literal["running", "complete", "pruned", "failed"]
 STATES: dict[TrialState, State] = {
     TrialState.RUNNING: "running",
     TrialState.COMPLETE: "complete",
@@ -30,29 +30,10 @@ SMALL_GRID = 24
 """A space with no more configurations than this has each tried once."""
 
 
-@dataclass(frozen=True)
-class Outcome:
-    number: int
-    state: State
-    values: Values
-    searched: Values
-    """Those of the values that the space does not fix."""
-    score: float | None
-    size: Footprint | None
-    frozen_key: str | None
-    """Only a complete trial has these three."""
-    curve: list[Checkpoint]
-    seconds: float
-    """Without the time for which its search was stopped."""
-    started: float
-    ended: float
-    reason: str | None
-    """Why it was pruned, or what failed."""
-
-
 class Study:
     @reporting_faults()
-    def __init__(self, url: str, name: str, space: Space, seed: int) -> None:
+    def __init__(self, url: str, name: str | None, space: Space, seed: int) -> None:
+        """Without a `name`, the database holds this study alone."""
         optuna.logging.set_verbosity(optuna.logging.ERROR)
         self._space, self._seed = space, seed
         self._running: dict[int, tuple[optuna.Trial, float]] = {}
@@ -62,7 +43,7 @@ class Study:
         self._storage = optuna.storages.RDBStorage(url)
         self._study = optuna.create_study(
             storage=self._storage,
-            study_name=name,
+            study_name=name or next(iter(optuna.get_all_study_names(self._storage)), "search"),
             pruner=PeerPruner(RUNGS, len(space.start)) if space.pruning else optuna.pruners.NopPruner(),
             direction="maximize" if sign(space.metric) > 0 else "minimize",
             load_if_exists=True,

@@ -106,12 +106,15 @@ class _Judge(_Unsaved, FIFOScheduler):
 
     @_unhindered()
     def on_trial_result(self, tune_controller: Any, trial: Any, result: dict[str, Any]) -> str:
+        if result.get("retiring"):
+            return self.CONTINUE
         goes_on = self._conductor.report(trial.config["trial"].number, result["report"])
         return self.CONTINUE if goes_on else self.STOP
 
     @_unhindered()
     def on_trial_error(self, tune_controller: Any, trial: Any) -> None:
-        self._conductor.lose(trial.config["trial"].number)
+        take_back = self._conductor.put_back if trial.last_result.get("retiring") else self._conductor.lose
+        take_back(trial.config["trial"].number)
 
 
 class _End(_Unsaved, tune.Stopper):

@@ -154,7 +154,7 @@ def test_an_interrupted_trial_goes_on_first_and_no_point_is_doubled(start):
     for step in range(1, 7):
         conductor.report(0, Checkpoint((step - 1) // 4, step, 1, 1, 0.8, 0.8, None))
     conductor, study = start(name="it", trials=1)
-    assert conductor.next_trial() == begun
+    assert conductor.next_trial().values == begun.values
     for step in range(4, 13):
         assert conductor.report(0, Checkpoint((step - 1) // 4, step, 1, 1, 0.9, 0.9, None))
     conductor.report(0, Completed(0.9, SIZE, None))
@@ -191,3 +191,21 @@ def test_the_clock_stands_still_between_commands_and_an_extension_counts_from_it
     assert resumed.end - time.time() == pytest.approx(412, abs=2)
     resumed.extend(None, 100)
     assert resumed.end - time.time() == pytest.approx(70, abs=2)
+
+
+def test_a_late_restart_neither_starves_nor_cuts_off_an_interrupted_trial(start):
+    conductor, _ = start(name="it", seconds=300)
+    play(conductor, [0.8] * 12)
+    conductor.next_trial()
+    conductor, _ = start(name="it", seconds=300, elapsed=400)
+    allowance = conductor.next_trial().allowance.begun(2 / 3)
+    assert allowance.end() - time.time() == pytest.approx(60, abs=1)
+    assert not conductor.overdue()
+
+
+def test_a_search_that_worked_stops_once_nothing_works_any_more(start):
+    conductor, study = start()
+    play(conductor, [0.8] * 12)
+    for trial in iter(conductor.next_trial, None):
+        conductor.report(trial.number, Failed("gone"))
+    assert len(study.outcomes()) == 13

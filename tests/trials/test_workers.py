@@ -3,7 +3,9 @@
 import errno
 import os
 import time
+from functools import partial
 from importlib.metadata import version
+from pathlib import Path
 from types import SimpleNamespace
 
 import pytest
@@ -13,13 +15,12 @@ from search import hardware
 from search.errors import SearchError
 from search.space.schema import Space
 from search.training.records import Failed, Halted
-from search.trials import survey, tuning
+from search.trials import database, survey, tuning, worker
 from search.trials.conductor import Conductor
 from search.trials.course import Course
 from search.trials.machines import Machine
 from search.trials.nodes import inspect_node
 from search.trials.study import Study
-from search.trials.worker import failure
 from search.workspace import SearchFolder
 
 
@@ -73,9 +74,29 @@ def test_a_node_says_what_it_lacks(tmp_path):
 def test_running_out_of_memory_is_one_cause_and_a_full_disk_is_not_the_trials_fault():
     import tensorflow as tf
 
+    failure = partial(worker.failure, workspace=Path("/searches"))
+
     with pytest.raises(tf.errors.ResourceExhaustedError) as raised:
         tf.zeros([2**45])
     assert failure(raised.value) == failure(MemoryError("Unable to allocate 9 TiB"))
     assert isinstance(failure(MemoryError()), Failed)
     assert isinstance(failure(OSError(errno.ENOSPC, "No space left on device")), Halted)
+    assert isinstance(failure(FileNotFoundError(2, "No such file", "/searches/it/cohort.npz")), Halted)
+    assert isinstance(failure(FileNotFoundError(2, "No such file", "/weights")), Failed)
     assert "secret" not in failure(ValueError("postgresql://me:secret@host/db?password=secret")).reason
+
+
+@pytest.mark.parametrize("url", ["postgresql://me:secret/db", "postgresql://me:my@secret@host/db", "secret"])
+def test_a_malformed_study_url_is_not_quoted(url, monkeypatch):
+    monkeypatch.setenv(database.VARIABLE, url)
+    with pytest.raises(SearchError, match="must look like") as raised:
+        database.chosen()
+    assert "secret" not in str(raised.value)
+
+
+def test_a_worker_is_worn_once_it_has_grown_past_its_size_at_the_tenth_trial(monkeypatch):
+    sizes = [500, *[1000] * 10, 1100, 1130]
+    readings = (SimpleNamespace(rss=size, shared=400) for size in sizes)
+    monkeypatch.setattr(worker.psutil.Process, "memory_info", lambda _: next(readings))
+    wear = worker.Wear()
+    assert [wear.is_worn() for _ in sizes] == [False] * 12 + [True]

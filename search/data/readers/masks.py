@@ -14,14 +14,18 @@ _IMAGE_FOLDER = re.compile(r"(?:image|img)s?")
 
 def among(files: Sequence[Path], roots: Collection[Path]) -> set[Path]:
     """The masks among these images, which were found in or under `roots`."""
-    by_folder: dict[Path, list[Path]] = defaultdict(list)
+    # A parent is slow to make and to hash, so it is made once for each folder.
+    by_parts: dict[tuple[str, ...], list[Path]] = defaultdict(list)
     for path in files:
-        by_folder[path.parent].append(path)
+        by_parts[path.parts[:-1]].append(path)
+    by_folder = {siblings[0].parent: siblings for siblings in by_parts.values()}
     masks = {mask for siblings in by_folder.values() for mask in _named_after_a_sibling(siblings)}
     return masks.union(_in_mask_folders(by_folder, roots))
 
 
 def _named_after_a_sibling(siblings: list[Path]) -> Iterator[Path]:
+    if not re.search(_MASK, "/".join([path.name for path in siblings]).casefold()):
+        return
     stems = [path.stem.casefold() for path in siblings]
     present = set(stems)
     for path, stem in zip(siblings, stems, strict=True):
