@@ -25,4 +25,6 @@ test: install
 	$(BIN)/pytest -q -m "not full"
 
 test-full: install
-	$(BIN)/pytest -q -m full
+	$(BIN)/pytest -q -m "full and not alone" -n 2 --dist loadfile
+	$(BIN)/pytest -q -m "full and alone"
+	KERAS_BACKEND=jax $(BIN)/pytest -q -m "not full" -n 2 tests/training

@@ -25,10 +25,10 @@ def measure(bench: Bench) -> Iterator[Timing]:
     for seed in bench.seeds:
         for space in os.environ.get("SPACES", "").split() or SPACES:
             data, settings = DATA[seed % len(DATA)], SPACES[space]
-            seconds, ours = arms.ours(bench, space, data, seed, **settings, images_per_patient=12)
+            seconds, ours = arms.ours(bench, space, data, seed, **settings, **SHARED)
             peer_seconds, theirs = arms.peer(bench, "searching", ours, settings["image_size"])
             note = (
                 f"test AUC {ours['test']['roc_auc']['value']:.3f} against {theirs['auc']:.3f}; "
-                f"{ours['trials']['complete']} and {theirs['complete']} of {settings['trials']} trials complete"
+                f"{ours['trials']['complete']} and {theirs['complete']} of {settings['trials']} complete"
             )
             yield Timing(f"`{space}` search on {data}, seed {seed}", seconds, peer_seconds, note)

@@ -16,6 +16,7 @@ from search.api.progress import Progress
 from search.data.dataset import no_images
 from search.data.samples import Excluded, Found, Sample
 from search.errors import InputError, some
+from search.inference.classifier import Classifier
 from search.libraries import load_keras
 from search.slides.heatmap import probability_map
 from search.tracking import store
@@ -31,6 +32,7 @@ class Explained:
     excluded: list[Excluded]
 
 
+@store.reporting_faults()
 def explain(
     model: str,
     paths: Sequence[str | Path],
@@ -44,16 +46,22 @@ def explain(
     if Path(out).exists() and not Path(out).is_dir():
         raise InputError(f"--out takes a folder, and '{out}' is a file.")
     classifier = open_model(store.connect(), model).classifier
+    settings = {"max_tiles": TILES_TO_MAP, **(settings or {})}
+    with predicting.read(classifier, paths, settings, workspace, progress or Progress()) as found:
+        if not (pictures := _draw(classifier, found, Path(out))):
+            raise no_images(some(paths), found.excluded)
+    return Explained(pictures, found.excluded)
+
+
+def _draw(classifier: Classifier, found: Found, out: Path) -> list[Path]:
     load_keras()
     from search.report.overlays import overlays
 
-    settings = {"max_tiles": TILES_TO_MAP, **(settings or {})}
-    found = predicting.read(classifier, paths, settings, workspace, progress or Progress())
     pictures: list[Path] = []
 
     def save(picture: Image.Image, stem: str) -> None:
         """Under a name that is free: the folder may hold the user's own files."""
-        Path(out).mkdir(parents=True, exist_ok=True)
+        out.mkdir(parents=True, exist_ok=True)
         names = (Path(out, f"{stem}{f'~{number}' if number > 1 else ''}.png") for number in count(1))
         pictures.append(next(name for name in names if not name.exists()))
         picture.save(pictures[-1])
@@ -75,6 +83,4 @@ def explain(
         for sample, picture in zip(batch, overlays(classifier, images), strict=True):
             frame = f".{sample.frame}" if sample.frame else ""
             save(picture, f"{sample.path.stem}{frame}.gradcam")
-    if not pictures:
-        raise no_images(some(paths), found.excluded)
-    return Explained(pictures, found.excluded)
+    return pictures

@@ -1,7 +1,8 @@
 """Using a registered model on new files, through the readers and preprocessing that trained it."""
 
 import os
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -10,6 +11,7 @@ import pandas as pd
 
 from search.api.models import classify, known_modalities, open_model
 from search.api.progress import Progress
+from search.cache import Cache
 from search.data.dataset import no_images
 from search.data.finding import find
 from search.data.labels import identify
@@ -29,6 +31,7 @@ class Predicted:
     excluded: list[Excluded]
 
 
+@store.reporting_faults()
 def predict(
     model: str,
     paths: Sequence[str | Path],
@@ -44,8 +47,8 @@ def predict(
     `settings` changes how files are read, as `--set` does; `patient` is a pattern, for `level="patient"`.
     """
     classifier = open_model(store.connect(), model).classifier
-    found = read(classifier, paths, settings or {}, workspace, progress or Progress())
-    samples, probabilities = classify(classifier, found)
+    with read(classifier, paths, settings or {}, workspace, progress or Progress()) as found:
+        samples, probabilities = classify(classifier, found)
     if not samples:
         raise no_images(some(paths), found.excluded)
 
@@ -64,24 +67,25 @@ def predict(
     return Predicted(pd.concat(answers, ignore_index=True).fillna({"patient": ""}), found.excluded)
 
 
+@contextmanager
 def read(
     classifier: Classifier,
     paths: Sequence[str | Path],
     settings: Mapping[str, Any],
     workspace: str | Path,
     progress: Progress,
-) -> Found:
+) -> Iterator[Found]:
+    """The samples that the model can judge. Their tiles stay in the cache while the block runs."""
     data, tiles = reading_settings(classifier.manifest, settings)
     files = [Path(os.path.normpath(Path.cwd() / path)) for path in paths]
-    found = find(files, Reading(data, tiles, Workspace(workspace).cache, progress.say))
-    known = known_modalities(classifier)
-    strangers = (sample for sample in found.samples if sample.modality not in known)
-    found.excluded.extend(
-        dict.fromkeys(
-            Excluded(one.source, f"the model was not trained on {one.modality} scans") for one in strangers
-        )
-    )
-    return Found([sample for sample in found.samples if sample.modality in known], found.excluded)
+    with Cache(place := Workspace(workspace)).using():
+        found = find(files, Reading(data, tiles, place.cache, progress.say))
+        known = known_modalities(classifier)
+        strangers = {one.source: one.modality for one in found.samples if one.modality not in known}
+        refused = [
+            Excluded(file, f"the model was not trained on {kind} scans") for file, kind in strangers.items()
+        ]
+        yield Found([one for one in found.samples if one.modality in known], found.excluded + refused)
 
 
 def _own_level(sample: Sample) -> Level:

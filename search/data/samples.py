@@ -1,6 +1,6 @@
 """The sample table: what every reader yields, and all that later stages know of the files."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Literal
@@ -79,3 +79,5 @@ class Labelled:
     """Where the patient IDs came from, in words and without any ID; None after `--patient none`."""
     notes: tuple[str, ...] = ()
     """Sentences for the user, such as how many labels have no image."""
+    tables: Mapping[str, int] = field(default_factory=dict)
+    """For each source file, the number of the first table that names it."""

@@ -12,7 +12,6 @@ from functools import cache
 import numpy as np
 
 from search.data.dataset import Dataset
-from search.data.labels import FromTables
 from search.data.labels.folders import are_class_names
 from search.data.labels.namings import known_patient
 from search.data.labels.sides import sides_among
@@ -95,13 +94,13 @@ def _traits(dataset: Dataset, chosen: np.ndarray, groups: np.ndarray) -> Iterato
     )
     if dataset.table.label_column:
         yield "the sub-folder", _codes(_sub_folders(paths, dataset))
-    if isinstance(dataset.table, FromTables):
+    if dataset.table.tables:
         yield "the label table that lists the image", _codes(map(dataset.table.tables.get, paths))
 
 
 def _format(sample: Sample, path: str) -> str:
     suffix = path.rpartition(".")[2].lower()
-    return _FORMATS.get(suffix, suffix) if sample.modality in (None, "SM") else "dcm"
+    return "dcm" if sample.is_scan else _FORMATS.get(suffix, suffix)
 
 
 def _sub_folders(paths: list[str], dataset: Dataset) -> list[str]:

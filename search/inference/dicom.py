@@ -14,7 +14,6 @@ import cv2
 import numpy as np
 
 from .images import MAX_PIXELS, UnreadableImage
-from .skimming import EXPLICIT, IMPLICIT, Element, skim
 
 # GDCM, which pydicom loads, imports Python 2's module `dl`. It would run a user's dl.py, and then fail.
 _users_dl = sys.modules.get("dl")
@@ -26,6 +25,8 @@ try:
     from pydicom.tag import BaseTag
     from pydicom.uid import ExplicitVRLittleEndian, ImplicitVRLittleEndian
     from pydicom.valuerep import TM
+
+    from .skimming import UNCOMPRESSED, Element, skim
 finally:
     del sys.modules["dl"]
     if _users_dl:
@@ -86,7 +87,7 @@ def values_of(elements: tuple[Element, ...]) -> dict[str, Any]:
 def _dataset_of(elements: tuple[Element, ...]) -> pydicom.Dataset:
     """The files of a series repeat most elements, which are then read once."""
     raw = (
-        RawDataElement(BaseTag(tag), kind.decode() if kind else None, len(value), value, 0, not kind, True)
+        RawDataElement(BaseTag(tag), kind, len(value), value, 0, not kind, True)
         for tag, kind, value in elements
     )
     dataset = pydicom.Dataset({element.tag: element for element in raw})
@@ -123,7 +124,7 @@ def decode_frame(content: bytes, frame: int | None, ct_window: str) -> np.ndarra
 def _plain_slice(content: bytes) -> tuple[pydicom.Dataset, np.ndarray] | None:
     """The header and stored values of one whole, uncompressed 16-bit slice of CT or MR; else None."""
     skimmed = skim(content, _SLICE_TAGS)
-    if not skimmed or skimmed.syntax not in (IMPLICIT, EXPLICIT) or skimmed.pixels.stop != len(content):
+    if not skimmed or skimmed.syntax not in UNCOMPRESSED or skimmed.pixels.stop != len(content):
         return None
     with suppress(Exception):
         dataset = _dataset_of(skimmed.elements)

@@ -3,7 +3,6 @@
 from typing import Literal
 
 import numpy as np
-import pandas as pd
 
 Level = Literal["image", "slide", "patient"]
 Pooling = Literal["mean", "max", "top_k"]
@@ -12,6 +11,8 @@ TOP_K = 10
 
 def pool(probabilities: np.ndarray, units: np.ndarray, method: Pooling) -> np.ndarray:
     """(images, classes) to (units, classes), in the order of `np.unique(units)`; rows sum to one."""
+    import pandas as pd  # every command imports the names above, and most need no pandas
+
     table = pd.DataFrame(probabilities)
     if method != "mean":
         ranks = table.groupby(units).rank(method="first", ascending=False)

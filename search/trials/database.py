@@ -45,7 +45,7 @@ def _public(given: str) -> str:
         url = None
     if url is None or given.count("@") > 1:
         raise InputError(
-            f"{VARIABLE} must look like postgresql://USER:PASSWORD@HOST/DATABASE, with an @ of its own as %40."
+            f"{VARIABLE} must look like postgresql://USER:PASSWORD@HOST/DATABASE, any other @ written %40."
         )
     return str(URL.create(url.drivername, url.username, None, url.host, url.port, url.database, url.query))
 

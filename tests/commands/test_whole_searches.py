@@ -81,6 +81,7 @@ def test_staging_from_dicom_names_nobody_in_mlflow(shell):
     assert pseudonym.encode() in everything
 
 
+@pytest.mark.alone
 def test_the_demo_keeps_its_time_when_installed_from_a_wheel(shell, tmp_path_factory):
     build = tmp_path_factory.mktemp("build")
     checkout = Path(__file__).parents[2]

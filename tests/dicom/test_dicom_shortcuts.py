@@ -28,8 +28,7 @@ def outcome(path):
 def plainly(monkeypatch):
     def read(path):
         with monkeypatch.context() as patch:
-            for module in (reader, dicom):
-                patch.setattr(module, "skim", lambda *_: None)
+            patch.setattr(dicom, "skim", lambda *_: None)
             return outcome(path)
 
     return read

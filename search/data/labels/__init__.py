@@ -3,9 +3,8 @@
 import gc
 import os
 from collections import Counter
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass, field
 from pathlib import Path
 
 from search.data.labels import columns, patients
@@ -20,14 +19,6 @@ from search.errors import InputError, nearest, some
 from search.space.data import DataSettings
 
 MAX_CLASSES = 100
-
-
-@dataclass(frozen=True)
-class FromTables(Labelled):
-    """Labelled by several tables."""
-
-    tables: Mapping[str, int] = field(default_factory=dict)
-    """For each source file, the number of the first table that names it."""
 
 
 @contextmanager
@@ -97,7 +88,7 @@ def label(
         notes.append("Each slide counts as one patient. If some patients have several, give --patient.")
     # A slide or a multi-frame file is many samples, but one file to its owner.
     left_out = dict.fromkeys(Excluded(e.sample.source, e.reason) for e in entries if e.reason)
-    labelled = Labelled(
+    return Labelled(
         samples=[entry.finished() for entry in kept],
         excluded=[*found.excluded, *left_out],
         classes=names,
@@ -106,8 +97,8 @@ def label(
         label_column=label_column,
         patients_from=None if independent else " and ".join(sources),
         notes=tuple(notes),
+        tables=origins,
     )
-    return FromTables(**vars(labelled), tables=origins) if origins else labelled
 
 
 def identify(samples: list[Sample], pattern: str | None, need_patients: bool) -> list[Sample]:

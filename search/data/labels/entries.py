@@ -38,7 +38,7 @@ class Entry:
 
     @property
     def is_scan(self) -> bool:
-        return self.sample.modality not in (None, "SM")
+        return self.sample.is_scan
 
     def search(self, pattern: re.Pattern[str]) -> re.Match[str] | None:
         """Where a --patient pattern matches: in the name, or else in the path."""

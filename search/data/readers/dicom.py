@@ -14,7 +14,6 @@ from search.anonymity import MOST_STUDIES, PERSON_TAGS, Identity, is_placeholder
 from search.data.samples import Excluded, Found, Reading, Sample
 from search.data.spreading import spread
 from search.inference.images import DICOM_SIGNATURE_BYTES, is_dicom
-from search.inference.skimming import skim
 
 NOT_CHOSEN = "not among the slices taken for its patient (data.slices_per_patient)"
 MAX_FRAMES = 100_000
@@ -151,7 +150,7 @@ def _header(path: Path) -> _Header | str:
 
 def _tags(file: BinaryIO) -> Any:
     """Values by keyword: a dictionary for an ordinary file that names its class, else pydicom's data set."""
-    from search.inference.dicom import read_dataset, values_of
+    from search.inference.dicom import read_dataset, skim, values_of
 
     file.seek(0)
     if skimmed := skim(file.read(USUAL_HEADER_BYTES), _tag_numbers()):
