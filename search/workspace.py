@@ -171,7 +171,7 @@ class Workspace:
         path = self.path / "_test_uses.json"
         with self.lock:
             stored = read_json(path) if path.exists() else {}
-            uses, counted = Counter(stored.get("uses")), stored.get("occasions", [])
+            uses, counted = Counter[str](stored.get("uses", {})), stored.get("occasions", [])
             if occasion not in counted:
                 uses.update(pseudonyms)
                 write_json(path, {"uses": uses, "occasions": [*counted, occasion] if occasion else counted})

@@ -95,7 +95,7 @@ def killed(folder, seed):
 
     finished = shell(*RUN, meanwhile=(killing := once(shell.has(f"it/{file}"), kill)))
     assert killing.done
-    assert finished.survivors == []
+    assert not finished.survivors, [one.cmdline() for one in finished.survivors]
     if victim == "driver":
         finished = shell("resume", "it", "--json")
     else:

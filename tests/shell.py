@@ -97,7 +97,8 @@ class Shell:
                 meanwhile(process)
                 time.sleep(0.5)
             seconds = time.time() - started
-            alive = psutil.wait_procs(seen - {process}, timeout=3)[1]
+            # A killed driver cannot end them itself; they must notice that it has gone.
+            alive = psutil.wait_procs(seen - {process}, timeout=3 if process.returncode >= 0 else 90)[1]
             survivors = [one for one in alive if one.status() != psutil.STATUS_ZOMBIE]
             out.seek(0), err.seek(0)
             return Finished(
