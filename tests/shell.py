@@ -97,8 +97,9 @@ class Shell:
                 meanwhile(process)
                 time.sleep(0.5)
             seconds = time.time() - started
-            # A killed driver cannot end them itself; they must notice that it has gone.
-            alive = psutil.wait_procs(seen - {process}, timeout=3 if process.returncode >= 0 else 90)[1]
+            if process.returncode < 0:  # Ray's idle agents take a minute to notice that a driver was killed
+                seen = {one for one in seen if not _is_agent(one)}
+            alive = psutil.wait_procs(seen - {process}, timeout=3 if process.returncode >= 0 else 20)[1]
             survivors = [one for one in alive if one.status() != psutil.STATUS_ZOMBIE]
             out.seek(0), err.seek(0)
             return Finished(
@@ -137,6 +138,12 @@ def once(ready, act):
 
     meanwhile.done = False
     return meanwhile
+
+
+def _is_agent(process):
+    with suppress(psutil.Error):
+        return "agent" in " ".join(process.cmdline()[:3]).lower()
+    return False
 
 
 def _heed_ctrl_c():
