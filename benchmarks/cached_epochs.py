@@ -23,7 +23,7 @@ from search.training import networks  # noqa: E402
 from search.training.activations import ActivationCache  # noqa: E402
 from search.training.inputs import Inputs, Pixels  # noqa: E402
 from search.training.learner import Learner  # noqa: E402
-from search_models import kernels  # noqa: E402
+from search_models import fusing  # noqa: E402
 
 SIZE, BATCH, STEPS = 96, 32, 3
 
@@ -44,7 +44,7 @@ for backbone in sys.argv[1:]:
     network = networks.build(
         {"model": "transfer", "backbone": backbone, "freeze_ratio": 0.8, "image_size": SIZE}, 2
     )
-    kernels.fuse(network.whole)
+    fusing.fuse(network.whole)
     noise = np.random.default_rng(0).integers(0, 256, (BATCH, SIZE, SIZE, 3), np.uint8)
     pixels, recipe, everything = (
         Pixels(noise, np.arange(BATCH), SIZE, Augmentation()),

@@ -10,7 +10,7 @@ SPACES = {
     "rccgnet": {"trials": 20, "epochs": 3, "image_size": 32},
     "transfer": {
         "trials": 12,
-        "epochs": 3,
+        "epochs": 6,
         "image_size": 64,
         "backbone": "[mobilenet_v3_small,efficientnet_b0]",
     },

@@ -9,7 +9,7 @@ import numpy as np
 from benchmarks.measuring import Bench, Timing
 from search.libraries import load_keras
 
-CASES = ((64, 32, 6), (224, 8, 2))
+CASES = ((64, 32, 16), (224, 8, 6))
 """Pixels, batch and steps."""
 ROUNDS = 3
 
@@ -30,14 +30,14 @@ def _rounds(size: int, batch: int, steps: int) -> Iterator[np.ndarray]:
     from search.training.inputs import Pixels
     from search.training.learner import Learner
     from search.trials.machines import Machine
-    from search_models import kernels
+    from search_models.fusing import fuse
 
     rng, count, values = np.random.default_rng(0), batch * steps, {"model": "rccgnet", "image_size": size}
     images, labels = rng.integers(0, 256, (count, size, size, 3), np.uint8), np.arange(count) % 2
     stock = networks.build(values, 2).whole
     stock.compile("adam", "sparse_categorical_crossentropy")
     network = networks.build(values, 2, "mixed_bfloat16" if Machine.this().bfloat16 else "float32").whole
-    kernels.fuse(network)
+    fuse(network)
     learner, pixels = Learner(network, Recipe()), Pixels(images, np.arange(count), size, Augmentation())
     floats = images.astype("float32")
     for _ in range(1 + ROUNDS):

@@ -57,7 +57,8 @@ def test_floats_and_signed_values():
 
 def test_palette_and_cmyk():
     palette = Image.fromarray(COLOUR).quantize(256)
-    np.testing.assert_array_equal(decode(saved(palette)), COLOUR)
+    colours = np.reshape(palette.getpalette(), (-1, 3))
+    np.testing.assert_array_equal(decode(saved(palette)), colours[np.asarray(palette)])
     np.testing.assert_array_equal(decode(saved(Image.fromarray(COLOUR).convert("CMYK"), "TIFF")), COLOUR)
     pink = Image.new("RGB", (8, 8), (230, 120, 180)).convert("CMYK")
     np.testing.assert_allclose(decode(saved(pink, "JPEG"))[0, 0], (230, 120, 180), atol=3)

@@ -1,4 +1,4 @@
-"""Everything that is specific to a back end. It changes how fast a network runs, never its weights."""
+"""Running a network on either back end: its training step, its forward pass and their memory."""
 
 import ctypes
 import gc
@@ -44,39 +44,6 @@ def release_memory() -> None:
         ctypes.CDLL("libc.so.6").malloc_trim(0)
 
 
-class FusedBatchNormalization(keras.layers.BatchNormalization):
-    """One kernel in place of the dozen elementwise operations of Keras's layer."""
-
-    def call(self, inputs: Any, training: bool | None = None, mask: Any = None) -> Any:
-        learning = bool(training and self.trainable)
-        outputs, mean, variance, *_ = tf.raw_ops.FusedBatchNormV3(
-            x=inputs,
-            scale=self.gamma,
-            offset=self.beta,
-            mean=self.moving_mean,
-            variance=self.moving_variance,
-            epsilon=self.epsilon,
-            exponential_avg_factor=1 - self.momentum,
-            is_training=learning,
-        )
-        if learning:
-            self.moving_mean.assign(mean)
-            self.moving_variance.assign(variance)
-        return outputs
-
-
-class PaddedConv2D(keras.layers.Conv2D):
-    """Pads maps smaller than the kernel beforehand; otherwise oneDNN's gradient is 30 times slower."""
-
-    def convolution_op(self, inputs: Any, kernel: Any) -> Any:
-        sides = list(zip(inputs.shape[1:3], self.kernel_size, self.strides, strict=True))
-        if not any(side and side < reach for side, reach, _ in sides):
-            return super().convolution_op(inputs, kernel)
-        totals = [max(0, reach - (side % stride or stride)) for side, reach, stride in sides]
-        margins = [(0, 0), *((total // 2, total - total // 2) for total in totals), (0, 0)]
-        return keras.ops.conv(tf.pad(inputs, margins), kernel, self.strides, "valid")
-
-
 class FusedAdam(keras.optimizers.Adam):
     """One operation a variable, which makes the step several times quicker to trace."""
 
@@ -98,24 +65,6 @@ class FusedAdam(keras.optimizers.Adam):
 
 
 Adam = FusedAdam if ON_TENSORFLOW else keras.optimizers.Adam
-
-
-def fuse(network: keras.Model) -> None:
-    """Switch a network's layers to the faster kernels, in place. Save only its weights after."""
-    for layer in network._flatten_layers() if ON_TENSORFLOW else ():
-        if type(layer) is keras.layers.BatchNormalization and _fusable(layer):
-            layer.__class__ = FusedBatchNormalization
-        elif type(layer) is keras.layers.Conv2D and _paddable(layer):
-            layer.__class__ = PaddedConv2D
-
-
-def _paddable(layer: keras.layers.Conv2D) -> bool:
-    return (layer.padding, layer.data_format, layer.dilation_rate) == ("same", "channels_last", (1, 1))
-
-
-def _fusable(layer: keras.layers.BatchNormalization) -> bool:
-    on_channels = layer.input_spec.ndim == 4 and layer.axis in (-1, 3)
-    return on_channels and layer.scale and layer.center and not layer.renorm
 
 
 def train_step(network: keras.Model, optimizer: keras.Optimizer) -> TrainStep:

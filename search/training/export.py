@@ -6,15 +6,13 @@ from functools import cache
 from importlib.metadata import packages_distributions
 from pathlib import Path
 
-import keras
-
 from search.inference.compiling import write_graph
 from search.inference.member import CODE_FILE, FROZEN_FILE, GRAPH_FILE
 from search.inference.user_code import import_file
 from search.space.families import UserFamily, family
 from search.space.parameters import Values
 from search.training import networks, records
-from search_models import kernels
+from search_models.fusing import unfuse
 
 _distributions = cache(packages_distributions)  # it reads every installed package's list of files
 
@@ -24,7 +22,7 @@ def export_member(values: Values, classes: int, folds: list[Path], folder: Path)
     folder.mkdir(parents=True)
     network = networks.build(values, classes)
     if network.frozen is not None:
-        _restore_stock_layers(network.frozen)
+        unfuse(network.frozen)  # a process shares its frozen parts, and this one may have trained
         network.frozen.save(folder / FROZEN_FILE)
     weights = [records.fold_weights(fold) for fold in folds]
     for number, fold in enumerate(weights):
@@ -39,10 +37,3 @@ def export_member(values: Values, classes: int, folds: list[Path], folder: Path)
         modules |= {module.__name__ for module in imported if module}
     tops = {module.partition(".")[0] for module in modules} - {"keras"}
     return {name for top in tops for name in _distributions().get(top, ())}
-
-
-def _restore_stock_layers(frozen: keras.Model) -> None:
-    """A process shares its frozen parts, so training in this one may have fused their layers."""
-    for layer in frozen._flatten_layers():
-        if type(layer).__module__ == kernels.__name__:
-            layer.__class__ = type(layer).__bases__[0]

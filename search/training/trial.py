@@ -21,7 +21,7 @@ from search.training.footprint import footprint
 from search.training.inputs import Inputs, Pixels
 from search.training.learner import Learner
 from search.training.records import RUNGS, Abandoned, Checkpoint, Completed, Report, Rung, Task, Trial
-from search_models import kernels
+from search_models.fusing import fuse
 
 GLIMPSE = 256
 """Images that are scored at the rungs within a fold."""
@@ -132,7 +132,7 @@ class _Trainer:
 def _network(task: Task, trial: Trial) -> networks.Network:
     keras.utils.set_random_seed(int(np.random.default_rng([task.seed, trial.number]).integers(2**31)))
     network = networks.build(trial.values, task.classes, task.precision)
-    kernels.fuse(network.whole)
+    fuse(network.whole)
     return network
 
 

@@ -38,7 +38,8 @@ class StoredSearch:
 
         server = self.record.get("study_url")
         url = database.with_password(server) if server else database.of_file(self.folder.study)
-        study = Study(url, server and self.record["id"], self.space, self.record["seed"])
+        name = self.record["id"] if server else self.folder.name
+        study = Study(url, name, self.space, self.record["seed"], alone=not server)
         if self.folder.trial(0).parent.exists() and not study.outcomes():
             raise SearchError(
                 f"The study of '{self.folder.name}' is missing from {server or self.folder.study}."

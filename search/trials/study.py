@@ -14,7 +14,7 @@ from optuna.trial import FrozenTrial, TrialState
 from search.scoring.metrics import sign
 from search.space.parameters import Parameter, Values
 from search.space.schema import Space
-from search.training.records import RUNGS, Checkpoint, Completed, Footprint
+from search.training.records import Checkpoint, Completed, Footprint
 from search.trials.database import reporting_faults
 from search.trials.outcomes import Outcome, State
 from search.trials.pruner import PeerPruner
@@ -32,8 +32,8 @@ SMALL_GRID = 24
 
 class Study:
     @reporting_faults()
-    def __init__(self, url: str, name: str | None, space: Space, seed: int) -> None:
-        """Without a `name`, the database holds this study alone."""
+    def __init__(self, url: str, name: str, space: Space, seed: int, alone: bool = False) -> None:
+        """A study that is `alone` in its database is found even if its search has been renamed."""
         optuna.logging.set_verbosity(optuna.logging.ERROR)
         self._space, self._seed = space, seed
         self._running: dict[int, tuple[optuna.Trial, float]] = {}
@@ -43,8 +43,8 @@ class Study:
         self._storage = optuna.storages.RDBStorage(url)
         self._study = optuna.create_study(
             storage=self._storage,
-            study_name=name or next(iter(optuna.get_all_study_names(self._storage)), "search"),
-            pruner=PeerPruner(RUNGS, len(space.start)) if space.pruning else optuna.pruners.NopPruner(),
+            study_name=next(iter(optuna.get_all_study_names(self._storage)), name) if alone else name,
+            pruner=PeerPruner(len(space.start)) if space.pruning else optuna.pruners.NopPruner(),
             direction="maximize" if sign(space.metric) > 0 else "minimize",
             load_if_exists=True,
         )

@@ -14,7 +14,7 @@ from search.inference.images import resize
 from search.inference.member import GRAPH_FILE, Member
 from search.training import networks
 from search.training.export import export_member
-from search_models import FAMILIES, kernels
+from search_models import FAMILIES, fusing
 from tiny_backbone import save_tiny_backbone
 
 MEMBERS = [
@@ -139,7 +139,7 @@ def test_every_family_compiles_to_what_keras_computes(model, tmp_path):
 def test_a_frozen_part_that_was_trained_on_is_saved_with_stock_layers(tmp_path):
     backbone = str(save_tiny_backbone(tmp_path / "tiny"))
     values = {"model": "transfer", "image_size": 32, "backbone": backbone, "freeze_ratio": 1.0}
-    kernels.fuse(networks.build(values, 2).whole)
+    fusing.fuse(networks.build(values, 2).whole)
     export(values, tmp_path / "member", folds=1)
     assert keras.saving.load_model(tmp_path / "member" / member.FROZEN_FILE).input_shape == (None, 32, 32, 3)
 

@@ -5,9 +5,9 @@ import numpy as np
 import pytest
 
 from search.training import networks
-from search_models import kernels
+from search_models import fusing, kernels
 
-SMALL = {"model": "rccgnet", "image_size": 32, "width": 8, "stages": 2, "blocks": 1}
+SMALL = {"model": "rccgnet", "image_size": 32, "width": 12, "stages": 2, "blocks": 1}
 
 
 @pytest.fixture
@@ -23,13 +23,13 @@ def batch():
 def twins(precision="float32"):
     plain, fast = networks.build(SMALL, 2).whole, networks.build(SMALL, 2, precision).whole
     fast.set_weights(plain.get_weights())
-    kernels.fuse(fast)
+    fusing.fuse(fast)
     return plain, fast
 
 
 def test_the_fast_step_computes_what_stock_keras_does(batch):
     plain, fast = twins()
-    fused = any(isinstance(layer, kernels.FusedBatchNormalization) for layer in fast.layers)
+    fused = any(isinstance(layer, fusing.FusedBatchNormalization) for layer in fast.layers)
     assert fused == kernels.ON_TENSORFLOW
     # A large epsilon keeps Adam from magnifying the rounding noise in gradients that should be zero.
     plain.compile(
@@ -60,9 +60,39 @@ def test_padding_beforehand_gives_the_same_convolution(side, kernel, stride):
     network = keras.Sequential([keras.Input((side, side, 4)), keras.layers.Conv2D(3, kernel, stride, "same")])
     maps = np.random.default_rng(0).normal(size=(2, side, side, 4)).astype("float32")
     stock = np.asarray(network(maps))
-    kernels.fuse(network)
-    assert isinstance(network.layers[0], kernels.PaddedConv2D) == kernels.ON_TENSORFLOW
+    fusing.fuse(network)
+    assert isinstance(network.layers[0], fusing.PaddedConv2D) == kernels.ON_TENSORFLOW
     np.testing.assert_allclose(network(maps), stock, atol=1e-5)
+
+
+@pytest.mark.skipif(not kernels.ON_TENSORFLOW, reason="JAX has no such layer")
+@pytest.mark.parametrize(("precision", "tolerance"), [("float32", 1e-5), ("mixed_bfloat16", 0.02)])
+@pytest.mark.parametrize(
+    ("kernel", "stride", "padding"),
+    [(5, 1, "valid"), (5, 1, "same"), ((1, 7), 1, "same"), (3, 2, "same"), (5, 2, "valid")],
+)
+def test_depthwise_gradients_are_the_stock_ones(kernel, stride, padding, precision, tolerance):
+    import tensorflow as tf
+
+    maps = tf.constant(np.random.default_rng(0).normal(size=(3, 7, 10, 6)).astype("float32"))
+    plain, fast = (
+        keras.layers.DepthwiseConv2D(kernel, stride, padding, bias_initializer="ones", dtype=dtype)
+        for dtype in ("float32", precision)
+    )
+    networks = [keras.Sequential([keras.Input(maps.shape[1:]), layer]) for layer in (plain, fast)]
+    fast.set_weights(plain.get_weights())
+    fusing.fuse(networks[1])
+    assert isinstance(fast, fusing.TrainedDepthwiseConv2D)
+
+    def results(layer):
+        with tf.GradientTape() as tape:
+            tape.watch(maps)
+            outputs = tf.cast(layer(maps), "float32")
+            loss = tf.reduce_sum(outputs**2)
+        return [outputs, *tape.gradient(loss, [maps, layer.kernel])]
+
+    for ours, stock in zip(tf.function(results)(fast), results(plain), strict=True):
+        np.testing.assert_allclose(ours, stock, atol=tolerance * np.abs(stock).max())
 
 
 @pytest.mark.skipif(not kernels.ON_TENSORFLOW, reason="JAX always compiles")
@@ -71,7 +101,7 @@ class TestXla:
         _, plain = twins()
         raced = networks.build(SMALL, 2).whole
         raced.set_weights(plain.get_weights())
-        kernels.fuse(raced)
+        fusing.fuse(raced)
         plain_step = kernels.train_step(plain, kernels.Adam(epsilon=1e-3))
         monkeypatch.setattr(kernels, "gpu_count", lambda: 1)
         monkeypatch.setattr(kernels, "XLA_AFTER_SECONDS", 0)

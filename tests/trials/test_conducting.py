@@ -56,7 +56,7 @@ def test_trials_are_pruned_within_and_between_folds_but_not_the_first_three(star
     conductor, _ = start(metric=metric)
     assert [play(conductor, [auc] * 12) for auc in (0.9, 0.88, 0.5)] == [12, 12, 12]
     assert play(conductor, [0.6] * 12) == 1
-    assert play(conductor, [0.875] * 12) == 4
+    assert play(conductor, [0.88] * 12) == 4
     assert play(conductor, [0.95] * 7 + [0.8] * 5) == 8
     assert play(conductor, [0.95] * 8 + [0.6] * 4) == 12
 
