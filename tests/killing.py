@@ -99,7 +99,7 @@ def killed(folder, seed):
     if victim == "driver":
         finished = shell("resume", "it", "--json")
     else:
-        assert "died" in finished.err
+        assert "died. It goes on" in finished.err
     kept = _finished_folds(folder)
     assert all(kept.get(fold, written) == written for fold, written in folds.items()), "trained again"
     return f"{victim} killed {delay:.1f} s after {file}", outcome(shell, finished.json)

@@ -1,8 +1,10 @@
 """Progress on standard error: a line for each event, and in a terminal a live panel below them."""
 
+import sys
 import time
 from collections import Counter
 from collections.abc import Sequence
+from contextlib import redirect_stdout
 from typing import Self
 
 from rich.console import Console, Group, RenderableType
@@ -39,12 +41,16 @@ class Display(Progress):
         self._live = Live(
             console=self._console, get_renderable=self._panel, transient=True, refresh_per_second=1
         )
+        self._diversion = redirect_stdout(sys.stderr)
+        """Standard output is for the result alone, but Ray prints there when a worker dies."""
 
     def __enter__(self) -> Self:
+        self._diversion.__enter__()
         return self
 
     def __exit__(self, *_: object) -> None:
         self._live.stop()
+        self._diversion.__exit__(None, None, None)
 
     def say(self, line: str) -> None:
         self._console.print(line, style="dim")

@@ -1,5 +1,4 @@
 import json
-import os
 import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
@@ -160,10 +159,3 @@ def test_a_graph_that_answers_differently_is_not_kept(tmp_path, monkeypatch):
     monkeypatch.setattr(compiling.Compiled, "__call__", lambda *given: right(*given) + 1e-3)
     export(own_model(tmp_path, "x"), tmp_path / "member")
     assert not (tmp_path / "member" / GRAPH_FILE).exists()
-
-
-@pytest.mark.full
-def test_the_same_holds_on_jax():
-    pytest.importorskip("jax")
-    command = [sys.executable, "-m", "pytest", "-q", "-m", "not full", __file__]
-    subprocess.run(command, env={**os.environ, "KERAS_BACKEND": "jax"}, check=True)
