@@ -93,6 +93,8 @@ class Job:
         rate = keras.optimizers.schedules.CosineDecay(
             peak / 10, total - total // 10, warmup_target=peak, warmup_steps=total // 10
         )
-        optimizer = {"adam": keras.optimizers.Adam, "adabound": AdaBound}[recipe.optimizer](rate)
+        optimizer = (
+            keras.optimizers.Adam(rate) if recipe.optimizer == "adam" else AdaBound(rate, base_rate=peak)
+        )
         model.compile(optimizer, "sparse_categorical_crossentropy")
         return model.fit(batches(), steps_per_epoch=steps, epochs=epochs, shuffle=False, verbose=0, **options)
