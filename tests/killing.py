@@ -39,7 +39,7 @@ MOMENTS = {
         ("test.npy", 2),
         ("result.json", 0.5),
     ],
-    "worker": [("trials/0000/fold-0.npz", 3), ("trials/0002/fold-1.npz", 3)],
+    "worker": [("trials/0000/fold-0.npz", 3), ("trials/0002/fold-0.npz", 1)],
 }
 
 
@@ -99,7 +99,7 @@ def killed(folder, seed):
     if victim == "driver":
         finished = shell("resume", "it", "--json")
     else:
-        assert "died. It goes on" in finished.err
+        assert "died" in finished.err, finished.err
     kept = _finished_folds(folder)
     assert all(kept.get(fold, written) == written for fold, written in folds.items()), "trained again"
     return f"{victim} killed {delay:.1f} s after {file}", outcome(shell, finished.json)

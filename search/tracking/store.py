@@ -1,5 +1,6 @@
 """The connection to MLflow."""
 
+import logging
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -17,6 +18,8 @@ from search.tracking.moving import follow_move
 from search.trials.database import of_file
 
 DATABASES = ("postgresql", "mysql", "mssql")
+
+logging.getLogger("mlflow.store.db.utils").setLevel(logging.CRITICAL)  # it prints the errors that it raises
 
 
 def connect() -> mlflow.MlflowClient:
