@@ -52,6 +52,7 @@ def objective(config, job, out, home):
 if __name__ == "__main__":
     job, out, home = Job.like(Path(sys.argv[1]), int(sys.argv[2])), Path.cwd(), str(Path.home())
     longest = job.plan.folds * job.space.params["epochs"].choices[0]
+    os.environ["TUNE_FUNCTION_THREAD_TIMEOUT_S"] = "30"  # or a worker that is slow to stop is not reused
     with local_cluster(job.plan.workers * job.plan.threads, 0) as scratch:
         trials = tune.run(
             tune.with_parameters(objective, job=job, out=out, home=home),
@@ -65,6 +66,7 @@ if __name__ == "__main__":
             max_concurrent_trials=job.plan.workers,
             resources_per_trial={"cpu": job.plan.threads},
             reuse_actors=True,
+            max_failures=2,
             storage_path=str(scratch),
             verbose=0,
         ).trials
