@@ -26,7 +26,7 @@ try:
     from pydicom.uid import ExplicitVRLittleEndian, ImplicitVRLittleEndian
     from pydicom.valuerep import TM
 
-    from .skimming import UNCOMPRESSED, Element, skim
+    from .skimming import Element, skim, tag_numbers
 finally:
     del sys.modules["dl"]
     if _users_dl:
@@ -49,8 +49,11 @@ _X_RAYS = ("CR", "DX", "MG", "RG")
 _AIR = -1000
 _WHITE_SUV = 15
 _SECONDS_A_DAY = 86_400
-_WINDOW_TAGS = {0x0028_1050, 0x0028_1051}
-_SLICE_TAGS = frozenset({0x0008_0060, *range(0x0028_0000, 0x0028_3011)} - _WINDOW_TAGS)
+_SLICE_TAGS = tag_numbers(
+    *("Modality", "SamplesPerPixel", "PhotometricInterpretation", "NumberOfFrames", "Rows", "Columns"),
+    *("BitsAllocated", "BitsStored", "PixelRepresentation", "PixelPaddingValue", "PixelPaddingRangeLimit"),
+    *("RescaleIntercept", "RescaleSlope", "ModalityLUTSequence"),
+)
 """The modality and the description of the pixels: all that a CT or MR slice's picture depends on."""
 
 # Scanners bend the standard in harmless ways, and pydicom's warnings about that quote header values.
@@ -124,7 +127,7 @@ def decode_frame(content: bytes, frame: int | None, ct_window: str) -> np.ndarra
 def _plain_slice(content: bytes) -> tuple[pydicom.Dataset, np.ndarray] | None:
     """The header and stored values of one whole, uncompressed 16-bit slice of CT or MR; else None."""
     skimmed = skim(content, _SLICE_TAGS)
-    if not skimmed or skimmed.syntax not in UNCOMPRESSED or skimmed.pixels.stop != len(content):
+    if not skimmed:
         return None
     with suppress(Exception):
         dataset = _dataset_of(skimmed.elements)
@@ -132,14 +135,14 @@ def _plain_slice(content: bytes) -> tuple[pydicom.Dataset, np.ndarray] | None:
         if (
             dataset.Modality in ("CT", "MR")
             and dataset.PhotometricInterpretation in ("MONOCHROME1", "MONOCHROME2")
-            and (dataset.SamplesPerPixel, dataset.BitsAllocated, dataset.get("NumberOfFrames", 1))
-            == (1, 16, 1)
+            and (dataset.SamplesPerPixel, dataset.BitsAllocated) == (1, 16)
             and 0 <= unused_bits < 16
             and 0 < shape[0] * shape[1] <= MAX_PIXELS
             and "ModalityLUTSequence" not in dataset
+            and skimmed.ends_in_pixels(content, length := 2 * shape[0] * shape[1])
         ):
             kind = {0: "<u2", 1: "<i2"}[dataset.PixelRepresentation]
-            stored = np.frombuffer(content, kind, offset=skimmed.pixels.start).reshape(shape)
+            stored = np.frombuffer(content, kind, offset=len(content) - length).reshape(shape)
             return dataset, stored << unused_bits >> unused_bits if unused_bits else stored
     return None
 

@@ -4,54 +4,69 @@ Anything unusual gives None, and is left to `pydicom.dcmread`. Import this throu
 """
 
 import io
-from collections.abc import Container
+from collections.abc import Set
 from contextlib import suppress
+from functools import cache
 from typing import Any, NamedTuple
 
 from pydicom import uid
 from pydicom.filereader import data_element_generator
+from pydicom.tag import Tag
 
 Element = tuple[int, str | None, bytes]
 """The tag, the value representation unless it is implicit, and the value."""
 
-UNCOMPRESSED = (uid.ImplicitVRLittleEndian, uid.ExplicitVRLittleEndian)
+_UNCOMPRESSED = (uid.ImplicitVRLittleEndian, uid.ExplicitVRLittleEndian)
 _USUAL = {
-    *UNCOMPRESSED,
+    *_UNCOMPRESSED,
     *uid.JPEGTransferSyntaxes,
     *uid.JPEGLSTransferSyntaxes,
     *uid.JPEG2000TransferSyntaxes,
 }
 _TRANSFER_SYNTAX = 0x0002_0010
-_PIXEL_DATA = 0x7FE0_0010
+_NUMBER_OF_FRAMES = 0x0028_0008
+_PIXEL_DATA = b"\xe0\x7f\x10\x00"
 
 
 class Skimmed(NamedTuple):
     elements: tuple[Element, ...]
     """Those of the wanted elements that the file has."""
     syntax: str
-    pixels: slice
-    """Where the pixels lie in the file, if they are not compressed."""
+
+    def ends_in_pixels(self, content: bytes, length: int) -> bool:
+        """Whether the file's last element is that many bytes of uncompressed 16-bit pixels."""
+        kind = b"" if self.syntax == uid.ImplicitVRLittleEndian else b"OW\0\0"
+        head = _PIXEL_DATA + kind + length.to_bytes(4, "little")
+        return self.syntax in _UNCOMPRESSED and content.endswith(head, 0, -length)
 
 
-def skim(content: bytes, wanted: Container[int]) -> Skimmed | None:
-    """`content` must reach the start of the pixels. Enhanced files, with functional groups, are unusual."""
-    file, pixels = io.BytesIO(content), []
+@cache
+def tag_numbers(*keywords: str) -> frozenset[int]:
+    return frozenset(int(Tag(keyword)) for keyword in keywords)
 
-    def header_ends(tag: int, _: Any, length: int) -> bool:
-        if int(tag) == _PIXEL_DATA:
-            pixels.append(slice(file.tell(), file.tell() + length))
-        return tag >> 16 == 0x5200 or tag >> 16 >= 0x7FE0
 
+def skim(content: bytes, wanted: frozenset[int]) -> Skimmed | None:
+    """Reads to the end of group 0028, which describes the pixels. Much of a header is private, and follows.
+
+    `wanted` includes the number of frames. A file with that is unusual: if enhanced, it has more to tell.
+    """
+    file = io.BytesIO(content)
     with suppress(Exception):  # damage surfaces as almost any
         if file.read(132).endswith(b"DICM"):
-            meta: Any = data_element_generator(file, False, True, lambda tag, *_: tag >> 16 != 2)
-            syntax = {int(raw.tag): raw.value for raw in meta}[_TRANSFER_SYNTAX].rstrip(b"\0").decode()
+            syntax = _read(file, False, 0x0002, {_TRANSFER_SYNTAX})[0][2].rstrip(b"\0").decode()
             if syntax in _USUAL:
-                header: Any = data_element_generator(file, syntax == UNCOMPRESSED[0], True, header_ends)
-                found = [
-                    (tag, raw.VR, bytes(raw.value or b""))
-                    for raw in header
-                    if (tag := int(raw.tag)) in wanted
-                ]
-                return Skimmed(tuple(found), syntax, pixels[0])
+                found = _read(file, syntax == uid.ImplicitVRLittleEndian, 0x0028, wanted)
+                if file.tell() < len(content) and all(tag != _NUMBER_OF_FRAMES for tag, *_ in found):
+                    return Skimmed(found, syntax)
     return None
+
+
+def _read(file: io.BytesIO, implicit: bool, last_group: int, wanted: Set[int]) -> tuple[Element, ...]:
+    tags: Any = wanted
+    elements: Any = data_element_generator(
+        file, implicit, True, lambda tag, _kind, _length: tag >> 16 > last_group, specific_tags=tags
+    )
+    # Sequences come whether they are wanted or not.
+    return tuple(
+        (tag, raw.VR, bytes(raw.value or b"")) for raw in elements if (tag := int(raw.tag)) in wanted
+    )

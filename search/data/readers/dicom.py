@@ -4,7 +4,6 @@ import re
 from collections import Counter, defaultdict
 from contextlib import suppress
 from dataclasses import dataclass
-from functools import cache
 from pathlib import Path
 from typing import Any, BinaryIO
 
@@ -150,10 +149,10 @@ def _header(path: Path) -> _Header | str:
 
 def _tags(file: BinaryIO) -> Any:
     """Values by keyword: a dictionary for an ordinary file that names its class, else pydicom's data set."""
-    from search.inference.dicom import read_dataset, skim, values_of
+    from search.inference.dicom import read_dataset, skim, tag_numbers, values_of
 
     file.seek(0)
-    if skimmed := skim(file.read(USUAL_HEADER_BYTES), _tag_numbers()):
+    if skimmed := skim(file.read(USUAL_HEADER_BYTES), tag_numbers(*_TAGS, "SpecificCharacterSet")):
         shared = tuple(element for element in skimmed.elements if element[0] not in _OWN_TAGS)
         own = tuple(element for element in skimmed.elements if element[0] in _OWN_TAGS)
         with suppress(Exception):
@@ -161,13 +160,6 @@ def _tags(file: BinaryIO) -> Any:
                 return values
     file.seek(0)
     return read_dataset(file, _TAGS)
-
-
-@cache
-def _tag_numbers() -> frozenset[int]:
-    from search.inference.dicom import pydicom
-
-    return frozenset(int(pydicom.tag.Tag(name)) for name in (*_TAGS, "SpecificCharacterSet"))
 
 
 def _not_a_scan(dataset: Any) -> str | None:
