@@ -38,7 +38,8 @@ def some(items: Iterable[object], limit: int = 5) -> str:
 
 def first_line(error: Exception) -> str:
     """Another library's failure, in few enough words to quote, and without the password of any URL in it."""
-    line = str(error).strip().partition("\n")[0]
-    return f"{type(error).__name__}: " + re.sub(
-        r"(://[^:/\s]*:)\S+(?=@)|(password=)[^&\s]+", r"\1\2***", line
-    )
+    return f"{type(error).__name__}: " + without_passwords(str(error).strip().partition("\n")[0])
+
+
+def without_passwords(text: str) -> str:
+    return re.sub(r"(://[^:/\s]*:)\S+(?=@)|(password=)[^&\s]+", r"\1\2***", text)

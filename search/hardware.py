@@ -36,13 +36,14 @@ class Gpu:
 
 
 def gpus() -> list[Gpu]:
-    """Those that NVIDIA's driver reports, as Ray finds them, unless CUDA_VISIBLE_DEVICES hides them all."""
+    """Those that NVIDIA's driver reports, less any that CUDA_VISIBLE_DEVICES hides by number."""
     found: list[Gpu] = []
-    if os.environ.get("CUDA_VISIBLE_DEVICES") in ("", "-1", "NoDevFiles"):
+    if (visible := os.environ.get("CUDA_VISIBLE_DEVICES")) in ("", "-1", "NoDevFiles"):
         return found
     with suppress(pynvml.NVMLError):
         pynvml.nvmlInit()
         for device in map(pynvml.nvmlDeviceGetHandleByIndex, range(pynvml.nvmlDeviceGetCount())):
             generation, _ = pynvml.nvmlDeviceGetCudaComputeCapability(device)
             found.append(Gpu(pynvml.nvmlDeviceGetMemoryInfo(device).total, bfloat16=generation >= 8))
-    return found
+    numbers = [number.strip() for number in (visible or "").split(",")]
+    return [gpu for number, gpu in enumerate(found) if str(number) in numbers] or found

@@ -22,12 +22,12 @@ DEFAULTS = {
     "RAY_AIR_NEW_OUTPUT": "0",  # the new output cannot be silenced
     "RAY_worker_niceness": "0",  # Ray's 15 starves trials whenever anything else runs
     "RAY_CHDIR_TO_TRIAL_DIR": "0",
-    "RAY_ACCEL_ENV_VAR_OVERRIDE_ON_ZERO": "0",
     "TUNE_DISABLE_AUTO_CALLBACK_LOGGERS": "1",
     "TUNE_DISABLE_SIGINT_HANDLER": "1",
     "TUNE_GLOBAL_CHECKPOINT_S": "1000000",  # the study is the record; Tune's snapshots are never read
     "TF_CPP_MIN_LOG_LEVEL": "3",
     "TF_ENABLE_ONEDNN_OPTS": "1",  # off by default on some AMD processors, where it is half again as fast
+    "CUDA_DEVICE_ORDER": "PCI_BUS_ID",  # so that CUDA numbers GPUs as the driver and nvidia-smi do
     "TF_FORCE_GPU_ALLOW_GROWTH": "true",  # these two let trials share a GPU
     "XLA_PYTHON_CLIENT_PREALLOCATE": "false",
 }

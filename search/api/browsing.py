@@ -16,6 +16,7 @@ from search.scoring.scores import Estimate
 from search.space.parameters import Values
 from search.storage import read_json
 from search.tracking import registry, store
+from search.tracking.runs import noted_run
 from search.tracking.ui import address_of, serving
 from search.trials.course import Course
 from search.trials.stored import StoredSearch
@@ -131,9 +132,9 @@ def ui(
     """Serves MLflow's UI while the block runs, and yields the address of a search, by default the latest."""
     place, client = Workspace(workspace), store.connect()
     folders = [place.find(name)] if name else place.searches()
-    experiment = client.get_experiment_by_name(read_json(folders[-1].record)["model"]) if folders else None
+    run = noted_run(client, read_json(folders[-1].record)) if folders else None
     with serving(client, port) as base:
-        yield address_of(base, experiment.experiment_id if experiment else None)
+        yield address_of(base, run.info.experiment_id if run else None)
 
 
 def _state(folder: SearchFolder) -> State:

@@ -39,9 +39,8 @@ def conclude(
         headline = levels[checked.level]
         notes = caveats(checked, headline.test, prepared.space.decision)
         write_json(exported / SCORES, headline.model_dump(mode="json"))
-        earlier = (
-            one for one in registry.versions_of(tracked) if one.tags.get("winner") == finisher.identity
-        )
+        this = (search.record["model"], finisher.identity)
+        earlier = (one for one in registry.versions_of(tracked) if (one.name, one.tags.get("winner")) == this)
         version = next(earlier, None) or _register(
             packaging.package(exported, prepared.aim.classes, layer_packages, Path(scratch)),
             finisher,

@@ -14,7 +14,7 @@ from search.api.results import Best, EnsembleSummary, LevelScores, MemberSummary
 from search.choosing.choice import Choice, choose
 from search.choosing.judging import Judge
 from search.data.samples import Level
-from search.errors import NoModel
+from search.errors import NoModel, SearchError
 from search.inference import MANIFEST, MET
 from search.inference.classifier import Classifier
 from search.scoring.metrics import sign
@@ -25,12 +25,16 @@ from search.splits.splitting import patient_names
 from search.storage import atomic, digest, write_json
 from search.training.clock import Allowance
 from search.training.export import export_member
+from search.training.failures import failure
 from search.training.records import Task, Trial
 from search.training.trial import refit
+from search.trials.machines import Machine
 from search.trials.stored import StoredSearch, StoredTrial
 from search.workspace import Workspace
 
 CHUNK = 1024
+EXAMPLES = 4
+"""Training images on which a compiled graph is checked."""
 
 
 @dataclass(frozen=True)
@@ -86,8 +90,9 @@ class Finisher:
     def identity(self) -> str:
         """Equal whenever this search ends with the same model."""
         winner = self.choice.winner
-        names = [self.complete[member].name for member in winner.members]
-        return digest(self.search.record["started"], names, winner.combination)
+        members = (self.complete[member] for member in winner.members)
+        trials = [(one.search.record["started"], one.outcome.number) for one in members]
+        return digest(self.search.record["started"], trials, winner.combination)
 
     def _fits(self, members: Sequence[int]) -> bool:
         sizes = [size for member in members if (size := self.complete[member].outcome.size)]
@@ -126,11 +131,11 @@ class Finisher:
     def export(self, folder: Path, workspace: Workspace) -> set[str]:
         """Write the classifier's folder; returns the packages that its layers need."""
         dataset, space, winner = self.prepared.split.dataset, self.prepared.space, self.choice.winner
-        packages, members = set(), []
+        packages, members, rows = set(), [], self.prepared.cohort.training.rows
+        examples = np.load(dataset.store.path, mmap_mode="r")[rows[:: len(rows) // EXAMPLES + 1]]
         for number, trial in enumerate(self.complete[member] for member in winner.members):
-            packages |= export_member(
-                trial.values, len(dataset.table.classes), self._weights(trial), folder / f"member-{number}"
-            )
+            weights, classes = self._weights(trial), len(dataset.table.classes)
+            packages |= export_member(trial.values, classes, weights, examples, folder / f"member-{number}")
             recipe = Recipe.of(trial.values)
             members.append(
                 {
@@ -162,8 +167,23 @@ class Finisher:
         """Of the networks that a member averages."""
         folder, number = trial.search.folder, trial.outcome.number
         if self.task.refit:
-            return [refit(replace(self.task, folder=folder), Trial(number, trial.values, Allowance()))]
+            return [self._refitted(trial)]
         return [folder.weights(number, fold) for fold in range(self.prepared.space.splits.folds)]
+
+    def _refitted(self, trial: StoredTrial) -> Path:
+        """It is trained here, and a cluster's driver need not have the workers' hardware."""
+        here, folder = Machine.this(), trial.search.folder
+        precision = self.task.precision if here.bfloat16 else "float32"
+        device_bytes = self.task.device_bytes if here.gpus else 0
+        task = replace(self.task, folder=folder, precision=precision, device_bytes=device_bytes)
+        try:
+            return refit(task, Trial(trial.outcome.number, trial.values, Allowance()))
+        except Exception as error:  # a user's network may raise anything
+            raise SearchError(
+                f"{trial.name} could not be refitted: {failure(error, task.cache.parent).reason}\n"
+                "To register the average of its folds instead: "
+                f"search run ensemble --from {folder.name} --set refit=false"
+            ) from None
 
     def _met(self, workspace: Workspace) -> dict[str, Any]:
         """Keyed hashes of the patients and images on each side, for telling later which ones are new."""

@@ -57,7 +57,7 @@ def pursue(
             from search.api.concluding import conclude
 
             result = conclude(request, prepared, search, task, course, tracked)
-        result = result.model_copy(update={"seconds": round(course.elapsed, 1)})
+        result = result.model_copy(update={"seconds": round(course.elapsed, 1), "plan": limits})
         write_json(folder.result, result.model_dump(mode="json"))
         course.finished = True
         course.save()
@@ -72,14 +72,14 @@ def _saying_how_to_go_on(request: Request, folder: SearchFolder, course: Course)
         words = ["search", "resume", folder.name]
         words += ["--workspace", str(folder.path.parent)] * (folder.path.parent != Path("searches").resolve())
         words += ["--address", request.address] if request.address else []
-        if isinstance(error, NoModel):
+        if not isinstance(error, NoModel):
+            error.add_note(f"Every finished fold is kept. Go on with: {shlex.join(words)}")
+        elif request.space.model:
             course.trials_over = False
             course.save()
             error.add_note(
                 f"If the cause lies outside the space, mend it and: {shlex.join(words)} --trials N"
             )
-        else:
-            error.add_note(f"Every finished fold is kept. Go on with: {shlex.join(words)}")
         raise
 
 

@@ -8,6 +8,8 @@ from importlib.metadata import version
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+
 from search.api.preparing import Prepared, Request
 from search.api.results import LevelScores, Result
 from search.api.sources import code_digests
@@ -15,7 +17,7 @@ from search.api.stored import stored_options
 from search.data import inventory
 from search.phrases import settings
 from search.splits.cohort import TEST
-from search.splits.splitting import patient_names
+from search.splits.splitting import Split, patient_names
 from search.storage import write_csv, write_json
 from search.tracking.runs import SearchRun
 from search.trials.stored import StoredSearch
@@ -50,7 +52,7 @@ def record(folder: SearchFolder, request: Request, prepared: Prepared, choices: 
     write_json(folder.record, {**entries, **choices, **prepared.checked.model_dump(mode="json")})
     prepared.cohort.save(folder.cohort)
     inventory.save(dataset, folder.inventory)
-    write_samples(folder.samples, prepared, request.workspace)
+    write_samples(folder.samples, prepared.split, prepared.used, request.workspace)
 
 
 def log_request(tracked: SearchRun, search: StoredSearch) -> None:
@@ -80,11 +82,10 @@ def log_result(tracked: SearchRun, result: Result) -> None:
     tracked.log(metrics=metrics, tags=tags)
 
 
-def write_samples(path: Path, prepared: Prepared, workspace: Workspace) -> None:
-    dataset = prepared.split.dataset
-    samples = (dataset.samples[position] for position in prepared.used)
-    pseudonyms = workspace.pseudonyms(patient_names(dataset)[prepared.used])
-    folds = ("test" if fold == TEST else fold + 1 for fold in prepared.cohort.folds[0])
+def write_samples(path: Path, divided: Split, used: np.ndarray, workspace: Workspace) -> None:
+    samples = (divided.dataset.samples[position] for position in used)
+    pseudonyms = workspace.pseudonyms(patient_names(divided.dataset)[used])
+    folds = ("test" if fold == TEST else fold + 1 for fold in divided.cohort.folds[0, used])
     rows = (
         (str(one.source), str(one.path), one.frame, one.slide, one.patient, pseudonym, one.label, fold)
         for one, pseudonym, fold in zip(samples, pseudonyms, folds, strict=True)

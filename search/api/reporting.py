@@ -36,7 +36,7 @@ def publish(
     )
     charts = {
         **figures.of_classes(finisher.concluded(tested, result.level), classifier.classes, result.positive),
-        "progress": own and figures.progress(own, result.metric, search.record["started"]),
+        "progress": own and figures.progress(own, result.metric),
         "folds": figures.fold_boxes(ranked, result.metric),
         "loss": figures.learning(finisher.trials, ranked[0], "loss", "training loss"),
         "auc": figures.learning(finisher.trials, ranked[0], "auc", "held-out AUC"),

@@ -1,9 +1,10 @@
 """Going on with a search that was stopped, or giving a finished one more trials or time."""
 
+import shlex
 import time as clock
 from pathlib import Path
 
-import numpy as np
+from mlflow import MlflowClient
 
 from search.api import preparing, recording
 from search.api.preparing import Prepared, Request
@@ -11,7 +12,7 @@ from search.api.progress import Progress
 from search.api.pursuing import pursue
 from search.api.results import Checked, Result
 from search.api.sources import difference_of
-from search.api.stored import stored_options, stored_result
+from search.api.stored import options_after, stored_options, stored_result
 from search.cache import Cache
 from search.choosing import calibration
 from search.data import inventory
@@ -19,7 +20,8 @@ from search.data.dataset import DataOptions
 from search.errors import InputError
 from search.space.schema import seconds
 from search.splits.splitting import Split, TooFewPatients, split
-from search.tracking import store
+from search.tracking import registry, store
+from search.tracking.runs import noted_run
 from search.trials import planning, survey
 from search.trials.course import Course
 from search.trials.machines import Machine
@@ -35,6 +37,7 @@ def resume(
     *,
     trials: int | None = None,
     time: str | None = None,
+    register_as: str | None = None,
     address: str | None = None,
     workspace: str | Path = "searches",
     progress: Progress | None = None,
@@ -43,34 +46,55 @@ def resume(
     """Go on from the last finished fold, on the hardware at hand.
 
     `trials` or `time` say how much more to do, in place of what was left. `data` says where files have moved.
+    `register_as` names the model anew, and lets the search be recorded in a store that does not know it.
     """
     started, progress, place = started or clock.time(), progress or Progress(), Workspace(workspace)
-    folder = place.find(name)
+    folder, data = place.find(name), data or DataOptions()
     with folder.claimed(), Cache(place).using():
         search = StoredSearch(folder)
         course, extending = Course.open(folder, search.plan, started), trials is not None or time is not None
-        if course.finished and not extending and (result := stored_result(folder)):
+        more_seconds = _checked_extension(search, trials, time) if extending else None
+        sources = [StoredSearch(place.find(source)) for source in search.record.get("sources", [])]
+        request = Request(search.space, options_after(search, data), sources, place, survey.cluster(address))
+        if course.finished and not (extending or register_as) and (result := stored_result(folder)):
+            if data.data or data.labels:
+                _note_paths(request, search, _unchanged(request, search, progress))
+                progress.say("Noted where its files are now.")
             progress.say(f"{name} has finished. --trials or --time would extend it.")
             return result
-        more_seconds = _checked_extension(search, trials, time) if extending else None
-        given = {option: value for option, value in vars(data or DataOptions()).items() if value}
-        sources = [StoredSearch(place.find(source)) for source in search.record.get("sources", [])]
-        options = DataOptions(**search.record["options"] | given)
-        request = Request(search.space, options, sources, place, survey.cluster(address))
-        client, machine = store.connect(), survey.machine(search.space, place, request.address)
+        client, model = store.connect(), register_as or search.record["model"]
+        if not register_as:
+            _require_its_store(client, search)
+        registry.check_name(client, model, list(search.record["data"]["classes"]))
+        machine = survey.machine(search.space, place, request.address)
         divided = _unchanged(request, search, progress)
         survey.fetch_weights(search.space, len(divided.dataset.table.classes))
 
-        ended = sum(outcome.state != "running" for outcome in search.study.outcomes())
+        ended = sum(trial.outcome.state != "running" for trial in search.trials())
         if extending:
             _require_time(search, more_seconds, clock.time() - started)
+            search.study.forgive_failures()
             course.extend(trials and ended + trials, more_seconds)
         else:
             course.forgive_restart(START_SECONDS)
+        search.amend(model=model)
+        _note_paths(request, search, divided)
         prepared = _prepared(search, divided, machine, course.trials and course.trials - ended)
-        search.amend(options=stored_options(options))
-        recording.write_samples(folder.samples, prepared, place)  # files may have moved
         return pursue(request, prepared, search, course, client, progress)
+
+
+def _require_its_store(client: MlflowClient, search: StoredSearch) -> None:
+    if "run_id" in search.record and not noted_run(client, search.record):
+        raise InputError(
+            f"'{search.folder.name}' was recorded in another MLflow store. Work in the folder where it "
+            "began, with MLFLOW_TRACKING_URI as it was then. To record it in this one instead, add "
+            f"--register-as {shlex.quote(search.record['model'])}"
+        )
+
+
+def _note_paths(request: Request, search: StoredSearch, divided: Split) -> None:
+    search.amend(options=stored_options(request.data))
+    recording.write_samples(search.folder.samples, divided, search.positions_in(divided), request.workspace)
 
 
 def _checked_extension(search: StoredSearch, trials: int | None, time: str | None) -> float | None:
@@ -102,8 +126,7 @@ def _unchanged(request: Request, search: StoredSearch, progress: Progress) -> Sp
         with request.workspace.sides() as known:
             divided = split(dataset, search.space.splits, known)
         dataset = divided.dataset
-        used = np.flatnonzero(np.isin(divided.cohort.rows, search.cohort.rows))
-        if not (difference := difference_of(search, divided, search.space, used)):
+        if not (difference := difference_of(search, divided, search.space, search.positions_in(divided))):
             return divided
     except TooFewPatients as error:
         difference = str(error)
@@ -120,6 +143,5 @@ def _prepared(search: StoredSearch, divided: Split, machine: Machine, trials_lef
     space, table = search.space, divided.dataset.table
     plan = search.plan.model_copy(update=planning.placement(space, machine, trials_left))
     checked = Checked.model_validate(search.record).model_copy(update={"plan": plan})
-    used = np.flatnonzero(np.isin(divided.cohort.rows, search.cohort.rows))
     aim = calibration.aim(space.metric, space.decision, table.classes, table.ordered)
-    return Prepared(space, divided, used, aim, checked)
+    return Prepared(space, divided, search.positions_in(divided), aim, checked)

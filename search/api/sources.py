@@ -4,6 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from search.api.stored import options_after
 from search.data.dataset import DataOptions
 from search.errors import InputError
 from search.space.schema import Space
@@ -30,10 +31,10 @@ def inherit(space: Space, options: DataOptions, sources: Sequence[StoredSearch])
         "metric",
         "decision",
         "limits",
+        "refit",
     } - space.model_fields_set
     inherited = space.model_copy(update={name: getattr(first.space, name) for name in unset})
-    given = {name: value for name, value in vars(options).items() if value}
-    return inherited, options if options.data else DataOptions(**first.record["options"] | given)
+    return inherited, options if options.data else options_after(first, options)
 
 
 def code_digests(space: Space) -> dict[str, str]:
@@ -43,7 +44,7 @@ def code_digests(space: Space) -> dict[str, str]:
 
 def shared_samples(divided: Split, space: Space, sources: Sequence[StoredSearch]) -> np.ndarray:
     """The positions of the samples that the sources used, which must be the same, in the same folds."""
-    used = np.flatnonzero(np.isin(divided.cohort.rows, sources[0].cohort.rows))
+    used = sources[0].positions_in(divided)
     for source in sources:
         if difference := difference_of(source, divided, space, used):
             raise InputError(
@@ -62,6 +63,8 @@ def difference_of(source: StoredSearch, divided: Split, space: Space, used: np.n
         return "its pixels, labels, patient IDs or order of files differ"
     if space.limits.max_latency_ms and not source.space.limits.max_latency_ms:
         return "it had no max_latency_ms, so its trials were not timed"
+    if space.refit != source.space.refit and (space.limits.max_parameters or space.limits.max_latency_ms):
+        return f"its models were measured against the limits with refit={str(source.space.refit).lower()}"
     if source.record["code"] != code_digests(source.space):
         return "the file of its model has changed or moved since"
     for name, value in source.space.splits:

@@ -6,6 +6,7 @@ from typing import Any
 from search.api.results import Result
 from search.data.dataset import DataOptions
 from search.storage import read_json
+from search.trials.stored import StoredSearch
 from search.workspace import SearchFolder
 
 
@@ -15,6 +16,13 @@ def stored_options(options: DataOptions) -> dict[str, Any]:
 
     paths = {"data": options.data and whole(options.data), "labels": [whole(one) for one in options.labels]}
     return vars(options) | paths
+
+
+def options_after(search: StoredSearch, given: DataOptions) -> DataOptions:
+    """The search's own, except for those that are given."""
+    return DataOptions(
+        **search.record["options"] | {name: value for name, value in vars(given).items() if value}
+    )
 
 
 def stored_result(folder: SearchFolder) -> Result | None:

@@ -41,6 +41,11 @@ def parser() -> ArgumentParser:
     resume.add_argument("--trials", type=int, metavar="N", help="go on for this many more")
     resume.add_argument("--data", metavar="PATH", help="where the data is now, if it has moved")
     resume.add_argument("--labels", nargs="+", default=[], metavar="TABLE", help="likewise its tables")
+    resume.add_argument(
+        "--register-as",
+        metavar="MODEL",
+        help="another name for its model; also needed in another MLflow store",
+    )
     _address_option(resume)
 
     predict = _command(commands, "predict", "classify images, slides or DICOM scans")

@@ -42,7 +42,8 @@ def run_command(arguments: Namespace) -> None:
 
 
 def resume_command(arguments: Namespace) -> None:
-    given = {name: getattr(arguments, name) for name in ("trials", "time", "address", "workspace", "started")}
+    names = ("trials", "time", "register_as", "address", "workspace", "started")
+    given = {name: getattr(arguments, name) for name in names}
     with Display(arguments.started) as display:
         moved = api.DataOptions(arguments.data, arguments.labels)
         result = api.resume(arguments.name, moved, **given, progress=display)

@@ -12,6 +12,7 @@ import keras
 import numpy as np
 
 from .compiled import Compiled, openvino
+from .images import resize
 
 TOLERANCE = 1e-4
 Weights = Sequence[np.ndarray]
@@ -19,23 +20,28 @@ ops = openvino.opset13
 
 
 def write_graph(
-    frozen: keras.Model | None, trained: keras.Model, folds: Sequence[Weights], path: Path
+    frozen: keras.Model | None,
+    trained: keras.Model,
+    folds: Sequence[Weights],
+    examples: np.ndarray,
+    path: Path,
 ) -> None:
     """The mean of `trained` under each fold's weights; it holds those of one of them.
 
     A user's network may have any operation, so nothing is written unless OpenVINO computes what Keras does.
+    That is judged on real images, because a trained network tends to answer noise with exactly 0 and 1.
     """
     if keras.backend.backend() != "tensorflow":
         return
     try:
-        graph = checked_graph(frozen, trained, folds)
+        graph = checked_graph(frozen, trained, folds, examples)
     except Exception:  # the errors of TensorFlow, OpenVINO and user code have no other base
         return
     openvino.save_model(graph, path, compress_to_fp16=False)
 
 
 def checked_graph(
-    frozen: keras.Model | None, trained: keras.Model, folds: Sequence[Weights]
+    frozen: keras.Model | None, trained: keras.Model, folds: Sequence[Weights], examples: np.ndarray
 ) -> openvino.Model:
     shape = (trained if frozen is None else frozen).input_shape[1:]
     pixels = ops.parameter([-1, *shape], np.uint8)
@@ -44,10 +50,10 @@ def checked_graph(
         features = _Trace(frozen)(features, frozen.get_weights())
     trace = _Trace(trained)
 
-    image = np.random.default_rng(0).integers(0, 256, (1, *shape), np.uint8)
+    images = np.array([resize(example, shape[0]) for example in examples])
     one_fold = Compiled(openvino.Model([trace(features, trained.get_weights())], [pixels]).clone())
     with ThreadPoolExecutor(1) as beside:
-        answer, inputs = beside.submit(one_fold, image), image.astype(np.float32)
+        answer, inputs = beside.submit(one_fold, images), images.astype(np.float32)
         expected = trained(inputs if frozen is None else frozen(inputs, training=False), training=False)
     np.testing.assert_allclose(answer.result(), expected, rtol=0, atol=TOLERANCE, equal_nan=False)
 

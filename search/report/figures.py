@@ -50,11 +50,15 @@ def data_address(kind: str, content: bytes) -> str:
     return f"data:{kind};base64,{base64.b64encode(content).decode()}"
 
 
-def progress(complete: Sequence[StoredTrial], metric: str, started: float) -> str:
+def progress(complete: Sequence[StoredTrial], metric: str) -> str:
+    """By the time that all trials have taken, since the clock also runs while a search is stopped."""
+    every = complete[0].search.study.outcomes()
     outcomes = sorted((trial.outcome for trial in complete), key=lambda outcome: outcome.ended)
-    minutes = [(outcome.ended - started) / 60 for outcome in outcomes]
+    minutes = [sum(one.seconds for one in every if one.ended <= last.ended) / 60 for last in outcomes]
     scores = [outcome.score or 0 for outcome in outcomes]
-    with (chart := Chart()).axes("minutes", f"cross-validated {metric}") as axes:
+    with (chart := Chart()).axes(
+        "minutes of trials, all workers together", f"cross-validated {metric}"
+    ) as axes:
         axes.step(
             minutes,
             list(accumulate(scores, max if sign(metric) > 0 else min)),

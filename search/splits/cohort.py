@@ -64,7 +64,7 @@ class Cohort:
         return UNKNOWN not in units and len(np.unique(pairs)) == len(np.unique(units))
 
     def save(self, path: Path) -> None:
-        with atomic(path) as scratch:
+        with atomic(path, durable=True) as scratch:
             np.savez(scratch, **vars(self))
 
     @classmethod

@@ -6,6 +6,7 @@ import re
 import shutil
 import tempfile
 from collections.abc import Mapping, Sequence
+from functools import cache
 from pathlib import Path
 from urllib.parse import urlparse
 from urllib.request import url2pathname
@@ -42,7 +43,7 @@ def register(
     run: SearchRun, folder: Path, name: str, classes: Sequence[str], description: str, tags: Mapping[str, str]
 ) -> ModelVersion:
     """Upload a packaged model as a new version."""
-    client = run.client
+    check_name(client := run.client, name, classes)  # another search may have taken it meanwhile
     kept = {version.source for version in versions_of(run)}
     for left in client.search_logged_models([run.experiment_id], f"source_run_id = '{run.id}'"):
         if left.artifact_location not in kept:
@@ -98,10 +99,13 @@ def download(client: MlflowClient, version: ModelVersion) -> Path:
     source = client.get_model_version_download_uri(version.name, version.version)
     if urlparse(source).scheme in ("", "file"):
         return Path(url2pathname(urlparse(source).path) if source.startswith("file:") else source)
+    return _copy_of(source, client.tracking_uri)
+
+
+@cache
+def _copy_of(source: str, tracking_uri: str) -> Path:
     atexit.register(shutil.rmtree, scratch := tempfile.mkdtemp(), ignore_errors=True)
-    return Path(
-        mlflow.artifacts.download_artifacts(source, dst_path=scratch, tracking_uri=client.tracking_uri)
-    )
+    return Path(mlflow.artifacts.download_artifacts(source, dst_path=scratch, tracking_uri=tracking_uri))
 
 
 def _find(client: MlflowClient, name: str) -> RegisteredModel | None:

@@ -67,12 +67,18 @@ class SearchRun(Run):
         return run
 
     def _earlier(self, record: dict[str, Any]) -> entities.Run | None:
-        """A process may have been killed before it could note the ID of the run that it had started."""
-        if "run_id" not in record:
-            return next(self.find(f"tags.search_id = '{record['id']}'"), None)
-        with tolerating("RESOURCE_DOES_NOT_EXIST"):
-            return self.client.get_run(record["run_id"])
-        return None
+        """The record may name no run, after a kill, or one in another store."""
+        noted = noted_run(self.client, record)
+        if noted or "id" not in record:
+            return noted
+        return next(self.find(f"tags.search_id = '{record['id']}'"), None)
+
+
+def noted_run(client: MlflowClient, record: Mapping[str, Any]) -> entities.Run | None:
+    """The run that a search's record names, if this store has it."""
+    with tolerating("RESOURCE_DOES_NOT_EXIST"):
+        return client.get_run(record["run_id"]) if "run_id" in record else None
+    return None
 
 
 def as_params(values: Mapping[str, Any]) -> list[Param]:

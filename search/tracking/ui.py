@@ -8,11 +8,12 @@ import tempfile
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
+from urllib.parse import urlsplit
 
 import psutil
 from mlflow import MlflowClient
 
-from search.errors import InputError, SearchError
+from search.errors import InputError, SearchError, without_passwords
 
 HOST = "127.0.0.1"
 START_SECONDS = 120
@@ -28,7 +29,8 @@ def address_of(base: str, experiment_id: str | None) -> str:
 def serving(client: MlflowClient, port: int | None) -> Iterator[str]:
     """Yields the address of a server for the client's store; a team's own server is used as it is."""
     if client.tracking_uri.startswith(("http://", "https://")):
-        yield client.tracking_uri
+        parts = urlsplit(client.tracking_uri)
+        yield parts._replace(netloc=parts.netloc.rpartition("@")[2]).geturl()
         return
     port = _free(port)
     environment = os.environ | {
@@ -55,7 +57,8 @@ def serving(client: MlflowClient, port: int | None) -> Iterator[str]:
             while not _listens(port):
                 if server.poll() is not None or time.time() > deadline:
                     log.seek(0)
-                    raise SearchError(f"MLflow's server did not start: {log.read().strip()[-300:]}")
+                    said = without_passwords(log.read()).strip()
+                    raise SearchError(f"MLflow's server did not start: {said[-300:]}")
                 time.sleep(0.2)
             yield f"http://{HOST}:{port}"
         finally:

@@ -70,7 +70,7 @@ class ActivationCache:
             tolerated = (Timeout,) if view < poses else (Timeout, OutOfTime)
             with suppress(*tolerated), FileLock(paths[view].with_suffix(".lock"), timeout=patience):
                 if view not in ready:
-                    if not paths[view].exists():
+                    if not _is_whole(paths[view]):
                         compute(view)
                     ready[view] = np.asarray(np.load(paths[view], mmap_mode="r"))
                     os.utime(paths[view])
@@ -90,6 +90,13 @@ class ActivationCache:
             needed += size
             if needed > self.budget_bytes:
                 path.unlink(missing_ok=True)
+
+
+def _is_whole(path: Path) -> bool:
+    """A power cut may have left it short."""
+    with suppress(FileNotFoundError, EOFError, ValueError):
+        return np.load(path, mmap_mode="r") is not None
+    return False
 
 
 def _write(batches: Iterator[np.ndarray], shape: tuple[int, ...], path: Path, seconds: float) -> None:

@@ -6,6 +6,8 @@ from functools import cache
 from importlib.metadata import packages_distributions
 from pathlib import Path
 
+import numpy as np
+
 from search.inference.compiling import write_graph
 from search.inference.member import CODE_FILE, FROZEN_FILE, GRAPH_FILE
 from search.inference.user_code import import_file
@@ -17,8 +19,10 @@ from search_models.fusing import unfuse
 _distributions = cache(packages_distributions)  # it reads every installed package's list of files
 
 
-def export_member(values: Values, classes: int, folds: list[Path], folder: Path) -> set[str]:
-    """Returns the distributions that the networks need besides Keras."""
+def export_member(
+    values: Values, classes: int, folds: list[Path], examples: np.ndarray, folder: Path
+) -> set[str]:
+    """Returns the distributions that the networks need besides Keras. `examples` check the graph."""
     folder.mkdir(parents=True)
     network = networks.build(values, classes)
     if network.frozen is not None:
@@ -29,7 +33,7 @@ def export_member(values: Values, classes: int, folds: list[Path], folder: Path)
         network.trained.set_weights(fold)
         network.trained.name = f"fold_{number}"  # they will be layers of one model, which needs unique names
         network.trained.save(folder / f"fold-{number:03}.keras")
-    write_graph(network.frozen, network.trained, weights, folder / GRAPH_FILE)
+    write_graph(network.frozen, network.trained, weights, examples, folder / GRAPH_FILE)
     modules = {type(layer).__module__ for layer in network.whole._flatten_layers()}
     if issubclass(kind := family(str(values["model"])), UserFamily):
         shutil.copy(kind.source, folder / CODE_FILE)

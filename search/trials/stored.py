@@ -17,6 +17,7 @@ from search.trials.plan import Plan
 from search.workspace import SearchFolder
 
 if TYPE_CHECKING:
+    from search.splits.splitting import Split
     from search.trials.study import Study
 
 
@@ -51,7 +52,18 @@ class StoredSearch:
         write_json(self.folder.record, self.record)
 
     def trials(self) -> list["StoredTrial"]:
-        return [StoredTrial(self, outcome) for outcome in self.study.outcomes() if outcome.values]
+        outcomes = [outcome for outcome in self.study.outcomes() if outcome.values]
+        for one in outcomes:
+            if one.state == "complete" and not self.folder.weights(one.number, 0).exists():
+                raise SearchError(
+                    f"'{self.folder.name}' lacks the files of its trial {one.number}. They were removed, or "
+                    "a copy of the search, which shares its study in PostgreSQL, has gone on instead."
+                )
+        return [StoredTrial(self, outcome) for outcome in outcomes]
+
+    def positions_in(self, divided: "Split") -> np.ndarray:
+        """Of the samples that it had time for."""
+        return np.flatnonzero(np.isin(divided.cohort.rows, self.cohort.rows))
 
 
 @dataclass(frozen=True)

@@ -52,16 +52,22 @@ class Study:
     @reporting_faults()
     def ask(self) -> Outcome | None:
         """A new running trial; None once every configuration of a small space has been tried."""
-        tried = [outcome.values for outcome in self.outcomes()]
-        start = self._space.start[len(tried)] if len(tried) < len(self._space.start) else {}
+        outcomes, forgiven = self.outcomes(), self._study.user_attrs.get("forgiven", 0)
+        start = self._space.start[len(outcomes)] if len(outcomes) < len(self._space.start) else {}
         if self._grid is not None:
+            tried = [one.values for one in outcomes if one.state != "failed" or one.number >= forgiven]
             if not (untried := [values for values in self._grid if values not in tried]):
                 return None
             start = next((values for values in untried if start.items() <= values.items()), untried[0])
         if start and not self._study.get_trials(deepcopy=False, states=[TrialState.WAITING]):
             self._study.enqueue_trial(start)
-        self._seed_sampler(len(tried))
+        self._seed_sampler(len(outcomes))
         return self._take(self._study.ask())
+
+    @reporting_faults()
+    def forgive_failures(self) -> None:
+        """Let a small space try again the configurations that have failed so far."""
+        self._study.set_user_attr("forgiven", len(self.outcomes()))
 
     @reporting_faults()
     def take_up(self, number: int) -> Outcome:

@@ -1,12 +1,10 @@
 """The Ray actor that runs trials, one after another, a checkpoint at a time."""
 
-import errno
 import gc
 import math
 import os
 from collections.abc import Iterator
 from contextlib import suppress
-from pathlib import Path
 from typing import Any
 
 import psutil
@@ -14,10 +12,10 @@ from ray import tune
 
 from search.errors import first_line
 from search.libraries import collect_rarely, load_keras
-from search.training.records import Failed, Halted, Report
+from search.training.failures import failure
+from search.training.records import Halted, Report
 from search.trials.machines import UNUSABLE_GPU
 
-DISK_FAULTS = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG, errno.EROFS, errno.EIO, errno.ESTALE)
 SETTLED_TRIALS = 10
 MOST_GROWTH = 0.12
 
@@ -46,10 +44,13 @@ class Worker(tune.Trainable):
         with suppress(OSError):  # a space may name weights by a relative path
             os.chdir(config["folder"])
         collect_rarely()
-        load_keras()  # only now are its threads limited
-        gc.freeze()
-        self._wear, self._retiring = Wear(), False
-        self.reset_config(config)
+        self._wear, self._retiring, self._worn = Wear(), False, False
+        try:
+            load_keras()  # only now are its threads limited
+            gc.freeze()
+            self.reset_config(config)
+        except Exception as error:  # raised, it would look like the worker's death
+            self._reports: Iterator[Report] = iter([Halted(f"A worker cannot start ({first_line(error)}).")])
 
     def reset_config(self, config: dict[str, Any]) -> bool:
         from search_models import kernels
@@ -80,15 +81,3 @@ def _reports(config: dict[str, Any]) -> Iterator[Report]:
     if config["gpus"] and not kernels.gpu_count():
         yield Halted(UNUSABLE_GPU)
     yield from cross_validate(config["task"], config["trial"])
-
-
-def failure(error: Exception, workspace: Path) -> Failed | Halted:
-    """Equal causes get equal words, so that they can be counted."""
-    if isinstance(error, OSError) and (
-        error.errno in DISK_FAULTS or Path(str(error.filename)).is_relative_to(workspace)
-    ):
-        return Halted(f"A trial cannot use the workspace: {error.strerror}.")
-    exhausted = "ResourceExhausted" in type(error).__name__ or "RESOURCE_EXHAUSTED" in str(error)
-    if exhausted or isinstance(error, MemoryError):
-        return Failed("out of memory; try a smaller batch_size or image_size, or fewer workers")
-    return Failed(first_line(error))

@@ -190,6 +190,16 @@ class TestFrozenPart:
             assert "blocks" in reports[-1].frozen_key
         assert len(computed) == 2  # the plain view and a random one
 
+    @pytest.mark.parametrize("kept", [0, 500])
+    def test_a_file_that_a_power_cut_left_short_is_made_again(self, values, pixels, tmp_path, kept):
+        cache, network = ActivationCache(tmp_path / "cache", 1e9), networks.build(values, 2)
+        expected = np.array(cache.get(network, pixels, "store", Recipe(views=0), np.inf).views)
+        [file] = cache.folder.glob("*.npy")
+        file.write_bytes(file.read_bytes()[:kept])
+        np.testing.assert_array_equal(
+            cache.get(network, pixels, "store", Recipe(views=0), np.inf).views, expected
+        )
+
     def test_the_cache_keeps_within_its_budget(self, values, pixels, tmp_path):
         network = networks.build(values, 2)
         view_bytes = 2 * 96 * np.prod(network.frozen.output_shape[1:])

@@ -49,7 +49,7 @@ def export(values, folder, folds=2):
         network.trained.set_weights(weights)
         np.savez(file, *network.trained.get_weights())
         answers += np.split(np.asarray(network.whole(np.concatenate([resized, resized[:, :, ::-1]]))), 2)
-    export_member(values, 2, files, folder)
+    export_member(values, 2, files, IMAGES[:2], folder)
     return np.mean(answers, axis=0)
 
 

@@ -209,3 +209,19 @@ def test_a_search_that_worked_stops_once_nothing_works_any_more(start):
     for trial in iter(conductor.next_trial, None):
         conductor.report(trial.number, Failed("gone"))
     assert len(study.outcomes()) == 13
+
+
+def test_an_extension_tries_the_failed_configurations_of_a_small_space_once_more(start):
+    def fail_all(conductor):
+        for trial in iter(conductor.next_trial, None):
+            conductor.report(trial.number, Failed("out of memory"))
+
+    small = {"name": "it", "params": {"width": [8, 16]}}
+    conductor, study = start(**small)
+    play(conductor, [0.8] * 12)
+    fail_all(conductor)
+    assert start(**small)[0].next_trial() is None
+    study.forgive_failures()
+    fail_all(start(**small)[0])
+    _, failed, again = study.outcomes()
+    assert again.values == failed.values

@@ -14,6 +14,7 @@ from plans import PLAN
 from search import hardware
 from search.errors import SearchError
 from search.space.schema import Space
+from search.training import failures
 from search.training.records import Failed, Halted
 from search.trials import database, survey, tuning, worker
 from search.trials.conductor import Conductor
@@ -62,6 +63,22 @@ def test_a_gpu_is_found_without_settings_and_must_be_usable(monkeypatch):
     monkeypatch.setenv("CUDA_VISIBLE_DEVICES", "")
     assert survey.machine(Space(), None, None).gpus == 0
 
+    monkeypatch.setattr(hardware.pynvml, "nvmlDeviceGetHandleByIndex", lambda number: number)
+    monkeypatch.setattr(hardware.pynvml, "nvmlDeviceGetCudaComputeCapability", lambda card: (7 + card, 0))
+    for visible, seen in {"0,1": (2, False), "1": (1, True)}.items():
+        monkeypatch.setenv("CUDA_VISIBLE_DEVICES", visible)
+        assert (Machine.this().gpus, Machine.this().bfloat16) == seen
+
+
+def test_a_worker_that_cannot_start_says_why(monkeypatch):
+    monkeypatch.setattr(worker, "load_keras", lambda: __import__("absent_back_end"))
+    monkeypatch.setattr(worker, "collect_rarely", lambda: None)
+    broken = object.__new__(worker.Worker)
+    broken.setup({"environment": {}, "folder": "."})
+    assert broken.step()["report"] == Halted(
+        "A worker cannot start (ModuleNotFoundError: No module named 'absent_back_end')."
+    )
+
 
 def test_a_node_says_what_it_lacks(tmp_path):
     release = version("oncosearch")
@@ -74,7 +91,7 @@ def test_a_node_says_what_it_lacks(tmp_path):
 def test_running_out_of_memory_is_one_cause_and_a_full_disk_is_not_the_trials_fault():
     import tensorflow as tf
 
-    failure = partial(worker.failure, workspace=Path("/searches"))
+    failure = partial(failures.failure, workspace=Path("/searches"))
 
     with pytest.raises(tf.errors.ResourceExhaustedError) as raised:
         tf.zeros([2**45])
