@@ -9,6 +9,7 @@ from benchmarks.measuring import Bench
 
 NAMES = (
     "searches",
+    "long_search",
     "hyperband",
     "training",
     "predicting",

@@ -24,11 +24,14 @@ def measure(bench: Bench) -> Iterator[Timing]:
     """The variable SPACES narrows it, as in SPACES="rccgnet nsrme"."""
     for seed in bench.seeds:
         for space in os.environ.get("SPACES", "").split() or SPACES:
-            data, settings = DATA[seed % len(DATA)], SPACES[space]
-            seconds, ours = arms.ours(bench, space, data, seed, **settings, **SHARED)
-            peer_seconds, theirs = arms.peer(bench, "searching", ours, settings["image_size"])
-            note = (
-                f"test AUC {ours['test']['roc_auc']['value']:.3f} against {theirs['auc']:.3f}; "
-                f"{ours['trials']['complete']} and {theirs['complete']} of {settings['trials']} complete"
-            )
-            yield Timing(f"`{space}` search on {data}, seed {seed}", seconds, peer_seconds, note)
+            yield compare(bench, space, DATA[seed % len(DATA)], seed, SPACES[space] | SHARED)
+
+
+def compare(bench: Bench, space: str, data: str, seed: int, settings: dict) -> Timing:
+    seconds, ours = arms.ours(bench, space, data, seed, **settings)
+    peer_seconds, theirs = arms.peer(bench, "searching", ours, settings["image_size"])
+    note = (
+        f"test AUC {ours['test']['roc_auc']['value']:.3f} against {theirs['auc']:.3f}; "
+        f"{ours['trials']['complete']} and {theirs['complete']} of {settings['trials']} complete"
+    )
+    return Timing(f"`{space}` search on {data}, seed {seed}", seconds, peer_seconds, note)
