@@ -4,10 +4,14 @@ import keras
 import numpy as np
 import pytest
 
+from search import hardware
 from search.training import networks
 from search_models import fusing, kernels
 
 SMALL = {"model": "rccgnet", "image_size": 32, "width": 12, "stages": 2, "blocks": 1}
+NATIVE = pytest.mark.skipif(
+    not hardware.has_bfloat16(), reason="Emulated bfloat16 rounds every partial sum, and no plan chooses it"
+)
 
 
 @pytest.fixture
@@ -66,7 +70,9 @@ def test_padding_beforehand_gives_the_same_convolution(side, kernel, stride):
 
 
 @pytest.mark.skipif(not kernels.ON_TENSORFLOW, reason="JAX has no such layer")
-@pytest.mark.parametrize(("precision", "tolerance"), [("float32", 1e-5), ("mixed_bfloat16", 0.02)])
+@pytest.mark.parametrize(
+    ("precision", "tolerance"), [("float32", 1e-5), pytest.param("mixed_bfloat16", 0.02, marks=NATIVE)]
+)
 @pytest.mark.parametrize(
     ("kernel", "stride", "padding"),
     [(5, 1, "valid"), (5, 1, "same"), ((1, 7), 1, "same"), (3, 2, "same"), (5, 2, "valid")],
