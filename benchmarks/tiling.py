@@ -20,7 +20,7 @@ BLOCK = 240
 COPIES = (10, 8)
 """Of the real slide in the large one, across and down."""
 PEERS = {
-    # histolab's own pins have no wheels for Python 3.11. LazySlide needs PyTorch only for its models.
+    # histolab's own pins have no wheels for this Python. LazySlide needs PyTorch only for its models.
     "histolab": (
         ("numpy==1.26.4", "scikit-image==0.20.0", "openslide-python", "openslide-bin", "certifi"),
         ("--no-deps", "histolab==0.7.0"),

@@ -10,7 +10,7 @@ from collections.abc import Callable, Sequence
 from contextlib import suppress
 from functools import partial
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 from pydantic import BaseModel
 from rich.console import Console
@@ -24,8 +24,6 @@ from search.data.samples import Excluded
 from search.errors import InputError
 from search.space.overrides import parse_overrides, reading_settings
 from search.storage import print_csv, write_csv
-
-Shown = TypeVar("Shown", bound=BaseModel)
 
 
 def run_command(arguments: Namespace) -> None:
@@ -168,7 +166,9 @@ def init_command(arguments: Namespace) -> None:
     )
 
 
-def _print(arguments: Namespace, result: Shown, view: Callable[[Console, Shown], None]) -> None:
+def _print[Shown: BaseModel](
+    arguments: Namespace, result: Shown, view: Callable[[Console, Shown], None]
+) -> None:
     if arguments.json:
         print(result.model_dump_json())
     else:

@@ -10,16 +10,12 @@ from collections import deque
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import BrokenExecutor, Executor, Future, ThreadPoolExecutor
 from contextlib import suppress
-from typing import TypeVar
 
 import psutil
 from joblib.externals import loky
 
 from search.errors import SearchError
 from search.hardware import cores
-
-Item = TypeVar("Item")
-Result = TypeVar("Result")
 
 TIMED = 4
 CHUNK = 32
@@ -32,7 +28,7 @@ BYTES_OF_A_LARGE_RESULT = 65_536
 _ONE_THREAD = dict.fromkeys(("OPENCV_FOR_THREADS_NUM", "OPENBLAS_NUM_THREADS", "OMP_NUM_THREADS"), "1")
 
 
-def spread(function: Callable[[Item], Result], items: Sequence[Item]) -> Iterator[Result]:
+def spread[Item, Result](function: Callable[[Item], Result], items: Sequence[Item]) -> Iterator[Result]:
     """Like `map`. The function, the items and the results must pickle.
 
     The first few items are timed. Many small ones hold the interpreter lock most of the time, and go to
@@ -65,7 +61,7 @@ def spread(function: Callable[[Item], Result], items: Sequence[Item]) -> Iterato
         pool.shutdown()
 
 
-def _each(function: Callable[[Item], Result], items: Sequence[Item]) -> list[Result]:
+def _each[Item, Result](function: Callable[[Item], Result], items: Sequence[Item]) -> list[Result]:
     return [function(item) for item in items]
 
 

@@ -3,13 +3,9 @@
 from collections.abc import Callable, Sequence
 from concurrent.futures import CancelledError, Executor, Future
 from contextlib import suppress
-from typing import TypeVar
-
-Item = TypeVar("Item")
-Result = TypeVar("Result")
 
 
-def each(
+def each[Item, Result](
     crew: Executor | None, function: Callable[[Item], Result], items: Sequence[Item], run: int = 1
 ) -> list[Result]:
     """The results in order; one thread takes `run` neighbours. No call outlasts this one, even on failure."""

@@ -2,7 +2,7 @@
 
 import re
 from pathlib import Path
-from typing import Any, TypeVar, get_args
+from typing import Any, get_args
 
 from pydantic import BaseModel, ValidationError
 from pydantic_core import ErrorDetails
@@ -16,7 +16,6 @@ MAX_BYTES = 100_000
 MAX_DEPTH = 20
 MAX_ALIASES = 20
 
-Document = TypeVar("Document", bound=BaseModel)
 
 # Web pages and word processors leave these. They look like a space, or like nothing, but are text to YAML.
 _LOOK_ALIKES = str.maketrans("\u00a0\u2007\u2009\u202f\u3000", " " * 5, "\u200b\u2060\ufeff")
@@ -84,7 +83,7 @@ def _syntax_fault(error: MarkedYAMLError, text: str) -> str:
     return f"line {noticed + 1}: {error.problem}.{unclosed}"
 
 
-def validate(kind: type[Document], content: dict[str, Any], origin: str) -> Document:
+def validate[Document: BaseModel](kind: type[Document], content: dict[str, Any], origin: str) -> Document:
     try:
         return kind.model_validate(content)
     except ValidationError as error:
