@@ -19,6 +19,7 @@ NAMES = (
     "waiting",
     "busy",
     "memory",
+    "gpu",
 )
 
 parser = argparse.ArgumentParser(prog="python -m benchmarks", description=__doc__)

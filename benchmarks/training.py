@@ -14,9 +14,9 @@ CASES = ((64, 32, 16), (224, 8, 6))
 ROUNDS = 3
 
 
-def measure(bench: Bench) -> Iterator[Timing]:
+def measure(bench: Bench, cases: tuple[tuple[int, int, int], ...] = CASES) -> Iterator[Timing]:
     load_keras()
-    for size, batch, steps in CASES:
+    for size, batch, steps in cases:
         rounds = np.array(list(_rounds(size, batch, steps)))
         ours, stock = map(median, rounds[1:].T)
         note = f"with tracing {rounds[0, 0]:.1f} s against {rounds[0, 1]:.1f} s"
@@ -34,11 +34,14 @@ def _rounds(size: int, batch: int, steps: int) -> Iterator[np.ndarray]:
 
     rng, count, values = np.random.default_rng(0), batch * steps, {"model": "rccgnet", "image_size": size}
     images, labels = rng.integers(0, 256, (count, size, size, 3), np.uint8), np.arange(count) % 2
-    stock = networks.build(values, 2).whole
+    machine = Machine.this()
+    precision = "mixed_bfloat16" if machine.bfloat16 else "float32"
+    stock = networks.build(values, 2, precision if machine.gpus else "float32").whole
     stock.compile("adam", "sparse_categorical_crossentropy")
-    network = networks.build(values, 2, "mixed_bfloat16" if Machine.this().bfloat16 else "float32").whole
+    network = networks.build(values, 2, precision).whole
     fuse(network)
-    learner, pixels = Learner(network, Recipe()), Pixels(images, np.arange(count), size, Augmentation())
+    learner = Learner(network, Recipe())
+    pixels = Pixels(images, np.arange(count), size, Augmentation(), machine.gpu_bytes)
     floats = images.astype("float32")
     for _ in range(1 + ROUNDS):
         moments = [time.perf_counter()]

@@ -1,7 +1,8 @@
 """What both hand-built searches share: a finished search's split as arrays in memory, and `model.fit`.
 
-They borrow the networks, the augmentation and the schedule, so that only the machinery differs. They
-train in float32: over these spaces, stock Keras is slower in bfloat16 even where the processor has it.
+They borrow the networks, the augmentation and the schedule, so that only the machinery differs. On
+a processor they train in float32: over these spaces, stock Keras is slower in bfloat16 even where it is
+native.
 """
 
 import csv
@@ -57,7 +58,8 @@ class Job:
         load_keras()
         from search.training import networks
 
-        return networks.build(values, int(self.labels.max()) + 1).whole
+        precision = self.plan.precision if self.plan.gpus else "float32"
+        return networks.build(values, int(self.labels.max()) + 1, precision).whole
 
     def predict(self, model, fold: int, poses=(0,)) -> np.ndarray:
         images = self.images[self.folds == fold].astype("float32")

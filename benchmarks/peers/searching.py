@@ -17,6 +17,7 @@ from ray.tune.search.optuna import OptunaSearch
 from benchmarks.peers.fitting import Job
 from search.space.recipe import Recipe
 from search.trials.cluster import local_cluster  # a plain ray.init() would query cloud metadata addresses
+from search.trials.tuning import resources
 
 
 def suggest(trial):
@@ -53,7 +54,7 @@ if __name__ == "__main__":
     job, out, home = Job.like(Path(sys.argv[1]), int(sys.argv[2])), Path.cwd(), str(Path.home())
     longest = job.plan.folds * job.space.params["epochs"].choices[0]
     os.environ["TUNE_FUNCTION_THREAD_TIMEOUT_S"] = "30"  # or a worker that is slow to stop is not reused
-    with local_cluster(job.plan.workers * job.plan.threads, 0) as scratch:
+    with local_cluster(job.plan.workers * job.plan.threads, job.plan.gpus) as scratch:
         trials = tune.run(
             tune.with_parameters(objective, job=job, out=out, home=home),
             metric="auc",
@@ -64,7 +65,7 @@ if __name__ == "__main__":
             scheduler=ASHAScheduler(max_t=longest, grace_period=1, reduction_factor=3),
             num_samples=job.plan.trials,
             max_concurrent_trials=job.plan.workers,
-            resources_per_trial={"cpu": job.plan.threads},
+            resources_per_trial=resources(job.plan),
             reuse_actors=True,
             max_failures=2,
             storage_path=str(scratch),

@@ -71,11 +71,8 @@ def train_step(network: keras.Model, optimizer: keras.Optimizer) -> TrainStep:
     """A step that is traced once, for as long as the batch keeps its shape."""
     optimizer.build(network.trainable_variables)
     loss = keras.losses.SparseCategoricalCrossentropy()
-
-    def stock_step(inputs: Any, labels: Any, weights: Any, rate: Any) -> Any:
-        optimizer.learning_rate.assign(rate)
-        network.reset_metrics()
-        return network.train_on_batch(inputs, labels, weights)
+    if not ON_TENSORFLOW:
+        return _jax_step(network, optimizer, loss)
 
     def step(inputs: Any, labels: Any, weights: Any, rate: Any) -> Any:
         optimizer.learning_rate.assign(rate)
@@ -85,13 +82,42 @@ def train_step(network: keras.Model, optimizer: keras.Optimizer) -> TrainStep:
         optimizer.apply(tape.gradient(total, network.trainable_variables), network.trainable_variables)
         return total
 
-    if not ON_TENSORFLOW:
-        network.compile(optimizer, loss, jit_compile=True)
-        return stock_step
     run = traced(step)
     if gpu_count():  # on a processor, XLA is slower than oneDNN
         run = Race(run, tf.function(step, autograph=False, jit_compile=True))
     return lambda inputs, labels, weights, rate: run(inputs, labels, weights, np.array(rate, np.float32))
+
+
+def _jax_step(network: keras.Model, optimizer: keras.Optimizer, loss: keras.Loss) -> TrainStep:
+    """Unlike `train_on_batch`, it neither waits for the device nor checks each variable that it replaces."""
+    trainable = network.trainable_variables
+    variables = [*trainable, *network.non_trainable_variables, *optimizer.variables]
+
+    def objective(learnt: list[Any], rest: list[Any], inputs: Any, labels: Any, weights: Any) -> Any:
+        with keras.StatelessScope(
+            [*zip(variables, learnt + rest, strict=True)], collect_losses=True
+        ) as scope:
+            fit = loss(labels, network(inputs, training=True), weights)
+            return sum(network.losses, fit), [*map(scope.get_current_value, variables)]
+
+    def update(state: list[Any], inputs: Any, labels: Any, weights: Any, rate: Any) -> Any:
+        (total, state), gradients = jax.value_and_grad(objective, has_aux=True)(
+            state[: len(trainable)], state[len(trainable) :], inputs, labels, weights
+        )
+        with keras.StatelessScope([*zip(variables, state, strict=True)]) as scope:
+            optimizer.learning_rate.assign(rate)
+            optimizer.apply(gradients, trainable)
+        return total, [*map(scope.get_current_value, variables)]
+
+    run = jax.jit(update, donate_argnums=0)
+
+    def step(inputs: Any, labels: Any, weights: Any, rate: Any) -> Any:
+        total, state = run([one._value for one in variables], inputs, labels, weights, np.float32(rate))
+        for variable, value in zip(variables, state, strict=True):
+            variable._value = value
+        return total
+
+    return step
 
 
 class Race:

@@ -13,6 +13,8 @@ from search_models.adabound import AdaBound
 
 BATCH_VALUES = 400_000
 """Inference batches hold about this many numbers, so that activations stay near the processor's cache."""
+GPU_BATCH = 128
+"""On a GPU they all hold this many images, since kernels are chosen or compiled anew for every shape."""
 LOSSES_IN_FLIGHT = 16
 """Reading a loss makes the processor wait for the GPU, so they are read this many at a time."""
 
@@ -51,7 +53,9 @@ class Learner:
 
     def predict(self, inputs: Inputs, positions: np.ndarray, poses: int = 1) -> np.ndarray:
         """Probabilities, averaged over the first few poses."""
-        size = max(8, BATCH_VALUES // math.prod(self.network.input_shape[1:]))
+        count, size = len(positions), max(8, BATCH_VALUES // math.prod(self.network.input_shape[1:]))
+        if kernels.gpu_count():
+            size, positions = GPU_BATCH, np.resize(positions, count + -count % GPU_BATCH)
         batches = [positions[start : start + size] for start in range(0, len(positions), size)]
         probabilities = np.mean(
             [
@@ -59,7 +63,7 @@ class Learner:
                 for view in range(poses)
             ],
             axis=0,
-        )
+        )[:count]
         # A ReLU can turn NaN into zero, so a ruined network may still give numbers.
         _require_finite(probabilities, *(weight.value for weight in self.network.weights))
         return probabilities
