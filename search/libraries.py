@@ -36,6 +36,10 @@ DEFAULTS = {
 def configure() -> None:
     for name, value in DEFAULTS.items():
         os.environ.setdefault(name, value)
+    # Behind a mirror these are often set to decades, and Hugging Face's HTTP client overflows past 24 days.
+    for name in ("HF_HUB_ETAG_TIMEOUT", "HF_HUB_DOWNLOAD_TIMEOUT"):
+        if (seconds := os.environ.get(name, "")).isdecimal():
+            os.environ[name] = str(min(int(seconds), 86_400))
 
 
 def collect_rarely() -> None:

@@ -119,7 +119,7 @@ def prune(trials, judge):
     """Run the trials through the real pruner. Those that it stops lose the folds they did not reach."""
     optuna.logging.set_verbosity(optuna.logging.ERROR)
     study = optuna.create_study(
-        direction="maximize", sampler=optuna.samplers.RandomSampler(0), pruner=PeerPruner(RUNGS, 0)
+        direction="maximize", sampler=optuna.samplers.RandomSampler(0), pruner=PeerPruner(starts=0)
     )
     complete, pruned = [], []
     for predictions in trials:
