@@ -89,7 +89,10 @@ def train_step(network: keras.Model, optimizer: keras.Optimizer) -> TrainStep:
 
 
 def _jax_step(network: keras.Model, optimizer: keras.Optimizer, loss: keras.Loss) -> TrainStep:
-    """Unlike `train_on_batch`, it neither waits for the device nor checks each variable that it replaces."""
+    """Unlike `train_on_batch`, it neither waits for the device nor checks each variable that it replaces.
+
+    Nor does it donate their arrays, which networks cut from one backbone share.
+    """
     trainable = network.trainable_variables
     variables = [*trainable, *network.non_trainable_variables, *optimizer.variables]
 
@@ -109,7 +112,7 @@ def _jax_step(network: keras.Model, optimizer: keras.Optimizer, loss: keras.Loss
             optimizer.apply(gradients, trainable)
         return total, [*map(scope.get_current_value, variables)]
 
-    run = jax.jit(update, donate_argnums=0)
+    run = jax.jit(update)
 
     def step(inputs: Any, labels: Any, weights: Any, rate: Any) -> Any:
         total, state = run([one._value for one in variables], inputs, labels, weights, np.float32(rate))
@@ -143,10 +146,17 @@ class Race:
         return loss
 
 
+def _jax_forward(network: keras.Model) -> Callable[[Any], Any]:
+    groups = network.trainable_variables, network.non_trainable_variables
+    run = jax.jit(lambda state, inputs: network.stateless_call(*state, inputs, training=False)[0])
+    return lambda inputs: run([[one.value for one in group] for group in groups], inputs)
+
+
 def forward(network: keras.Model) -> Callable[[np.ndarray], np.ndarray]:
-    """Inference on float32 batches of any size, traced once."""
-    run = network.predict_on_batch
+    """Inference on float32 batches of any size. TensorFlow traces it once, and JAX once a size."""
     if ON_TENSORFLOW:
         signature = [tf.TensorSpec(network.input_shape)]
         run = tf.function(lambda x: network(x, training=False), input_signature=signature, autograph=False)
+    else:
+        run = _jax_forward(network)
     return lambda inputs: np.asarray(run(inputs)).astype(np.float32, copy=False)

@@ -5,7 +5,10 @@ import numpy as np
 import pytest
 
 from search import hardware
+from search.space.recipe import Augmentation, Recipe
 from search.training import networks
+from search.training.inputs import Pixels
+from search.training.learner import Learner
 from search_models import fusing, kernels
 
 SMALL = {"model": "rccgnet", "image_size": 32, "width": 12, "stages": 2, "blocks": 1}
@@ -55,6 +58,16 @@ def test_bfloat16_learns_and_its_weights_work_in_float32(batch):
     assert losses[-1] < 0.8 * losses[0]
     plain.set_weights(fast.get_weights())
     np.testing.assert_allclose(kernels.forward(fast)(batch[0]), plain.predict_on_batch(batch[0]), atol=0.05)
+
+
+def test_the_filled_batches_of_a_gpu_give_each_image_its_own_prediction(batch, monkeypatch):
+    learner = Learner(networks.build(SMALL, 2).whole, Recipe())
+    pixels = Pixels(batch[0].astype("uint8"), np.arange(16), 32, Augmentation())
+    positions = np.random.default_rng(0).integers(16, size=131)
+    exact = learner.predict(pixels, positions, poses=2)
+    monkeypatch.setattr(kernels, "gpu_count", lambda: 1)
+    np.testing.assert_allclose(learner.predict(pixels, positions, poses=2), exact, atol=1e-6)
+    assert np.ptp(exact[:, 0]) > 1e-4
 
 
 @pytest.mark.parametrize(
