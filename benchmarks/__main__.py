@@ -9,7 +9,6 @@ from benchmarks.measuring import Bench
 
 NAMES = (
     "searches",
-    "long_search",
     "hyperband",
     "training",
     "predicting",
