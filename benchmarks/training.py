@@ -35,10 +35,9 @@ def _rounds(size: int, batch: int, steps: int) -> Iterator[np.ndarray]:
     rng, count, values = np.random.default_rng(0), batch * steps, {"model": "rccgnet", "image_size": size}
     images, labels = rng.integers(0, 256, (count, size, size, 3), np.uint8), np.arange(count) % 2
     machine = Machine.this()
-    precision = "mixed_bfloat16" if machine.bfloat16 else "float32"
-    stock = networks.build(values, 2, precision if machine.gpus else "float32").whole
+    stock = networks.build(values, 2, machine.precision if machine.gpus else "float32").whole
     stock.compile("adam", "sparse_categorical_crossentropy")
-    network = networks.build(values, 2, precision).whole
+    network = networks.build(values, 2, machine.precision).whole
     fuse(network)
     learner = Learner(network, Recipe())
     pixels = Pixels(images, np.arange(count), size, Augmentation(), machine.gpu_bytes)

@@ -50,6 +50,10 @@ class Machine:
         )
 
     @property
+    def precision(self) -> str:
+        return "mixed_bfloat16" if self.bfloat16 else "float32"
+
+    @property
     def places(self) -> int:
         """How many trials it runs well side by side."""
         affordable = max(1, int(self.memory_bytes // WORKER_BYTES))

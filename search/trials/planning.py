@@ -112,7 +112,7 @@ def placement(space: Space, machine: Machine, trials: int | None) -> dict[str, A
         "threads": machine.threads(workers),
         "gpus": machine.gpus,
         "device_bytes": DEVICE_SHARE * machine.gpu_bytes / math.ceil(workers / (machine.gpus or 1)),
-        "precision": "mixed_bfloat16" if machine.bfloat16 else "float32",
+        "precision": machine.precision,
         "flops": machine.flops(workers),
     }
 
